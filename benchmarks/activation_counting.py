@@ -15,7 +15,7 @@ import numpy as np
 import torch
 import transformers
 from measure import machine, measure
-from random_llama import random_llama
+from random_model import random_model
 
 from polyprompt.activations.probe import Probe
 from polyprompt.core.requests import Decoding, Query, Request
@@ -30,6 +30,7 @@ PROMPT = "Translate this German sentence into English.\nGerman: {}\nEnglish:"
 ORIGIN = {"job": "benchmark"}
 # Keeping one byte per unit and step would take 1.6 MB for each item.
 MANY_UNITS = {
+    "model_type": "llama",
     "vocab_size": 256,
     "hidden_size": 16,
     "intermediate_size": 8192,
@@ -124,7 +125,7 @@ def compare_speed(arguments: argparse.Namespace, folder: Path) -> dict[str, Any]
 
 def count_random_items(items: int, threads: int, folder: Path) -> None:
     torch.set_num_threads(threads)
-    checkpoint, network = random_llama(folder, MANY_UNITS, "float32", "cpu")
+    checkpoint, network = random_model(folder, MANY_UNITS, "float32", "cpu")
     probe = Probe(MODEL, checkpoint, folder, threads, ORIGIN)
     probe.network = network
     rows = np.random.default_rng(0).integers(1, 256, (items, 24)).tolist()

@@ -1,10 +1,10 @@
-"""Times generating and counting on one GPU, for few-shot prompts and a 7B Llama with random weights."""
+"""Times generating and counting on one GPU, against transformers' own ways, with random weights."""
 
 import argparse
 import json
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,13 +12,14 @@ from typing import Any, TypeVar
 
 import numpy as np
 import torch
-from activation_counting import ORIGIN, count_live, generate, requests_for
-from random_llama import STOP, random_llama
+from activation_counting import ORIGIN, count_live, generate
+from random_model import STOP, random_model
 
 from polyprompt.activations.probe import Probe
-from polyprompt.core.requests import Request
+from polyprompt.core.requests import Decoding, Query, Request
 from polyprompt.engines.base import Site
 from polyprompt.engines.network import device_names
+from polyprompt.engines.padded import padded
 from polyprompt.engines.transformers_engine import TransformersEngine
 from polyprompt.study.models import Model
 
@@ -27,62 +28,87 @@ Result = TypeVar("Result")
 
 @dataclass(frozen=True)
 class Workload:
-    """Like C-Eval: the questions of a subject share its examples."""
+    """Lengths are means: each lies between a half and one and a half times its mean.
 
-    shape: dict[str, int]
-    dtype: str
-    device: str
-    subjects: int
-    questions: int
-    example_tokens: int
-    question_tokens: int
-    max_new_tokens: int
+    Random weights never stop, so each request has a limit of its own in place of a stop token.
+    """
+
+    shape: dict[str, Any]
+    requests: int
+    example_tokens: int  # a quarter of the requests share each set of examples
+    own_tokens: int
+    new_tokens: int
     batch_sizes: tuple[int, ...]
+    beams: int = 1
+    counts: bool = False
+    dtype: str = "bfloat16"
+    device: str = "cuda"
+
+    def tiny(self) -> "Workload":
+        shape = {name: _TINY_SIZES.get(name, size) for name, size in self.shape.items()}
+        return replace(self, shape=shape, requests=8, batch_sizes=(2, 4), dtype="float32", device="cpu")
 
 
-def _shape(vocabulary: int, hidden: int, units: int, layers: int, heads: int) -> dict[str, int]:
-    return {
-        "vocab_size": vocabulary,
-        "hidden_size": hidden,
-        "intermediate_size": units,
-        "num_hidden_layers": layers,
-        "num_attention_heads": heads,
-    }
+_LLAMA_7B = {
+    "model_type": "llama",
+    "vocab_size": 32000,
+    "hidden_size": 4096,
+    "intermediate_size": 11008,
+    "num_hidden_layers": 32,
+    "num_attention_heads": 32,
+}
+_MT0_XL = {
+    "model_type": "mt5",
+    "vocab_size": 250112,
+    "d_model": 2048,
+    "d_ff": 5120,
+    "num_layers": 24,
+    "num_heads": 32,
+}
+_TINY_SIZES = {
+    **{"vocab_size": 256, "hidden_size": 64, "intermediate_size": 64, "num_hidden_layers": 2},
+    **{"d_model": 32, "d_ff": 64, "num_layers": 2, "num_heads": 2},
+}
+WORKLOADS = {
+    "few-shot": Workload(_LLAMA_7B, 512, 800, 100, 16, (32, 64), counts=True),
+    "translation": Workload(_LLAMA_7B, 1024, 0, 150, 48, (128, 256, 512)),
+    "encoder-decoder": Workload(_MT0_XL, 1024, 0, 150, 48, (256, 512, 1024)),
+    "beams": Workload(_MT0_XL, 512, 0, 48, 48, (64, 128, 256), beams=4),
+}
 
 
-FULL = Workload(_shape(32000, 4096, 11008, 32, 32), "bfloat16", "cuda", 4, 128, 800, 100, 16, (16, 32, 64))
-TINY = Workload(_shape(256, 32, 64, 2, 2), "float32", "cpu", 2, 6, 80, 10, 4, (2, 4))
-
-
-def few_shot_texts(workload: Workload) -> list[str]:
+def requests_for(engine: TransformersEngine, workload: Workload) -> list[Request]:
     rng = np.random.default_rng(0)
 
-    def words(count: int) -> str:
-        return " ".join(map(str, rng.integers(1, workload.shape["vocab_size"], count)))
+    def words(count: int) -> list[str]:
+        return list(map(str, rng.integers(1, workload.shape["vocab_size"], count)))
 
-    examples = [words(workload.example_tokens) for _ in range(workload.subjects)]
-    lengths = rng.integers(
-        workload.question_tokens // 2, workload.question_tokens * 3 // 2, workload.questions
-    )
-    return [f"{shots} {words(length)}" for length in lengths for shots in examples]
+    examples, queries = [words(workload.example_tokens) for _ in range(4)], []
+    for index in range(workload.requests):
+        own, new = (int(mean * rng.uniform(0.5, 1.5)) for mean in (workload.own_tokens, workload.new_tokens))
+        message = {"role": "user", "content": " ".join(examples[index % 4] + words(own))}
+        queries.append(Query((message,), Decoding(max_new_tokens=new, beams=workload.beams)))
+    pairs = zip(queries, engine.render(queries), strict=True)
+    return [Request(f"{index:x}", *pair) for index, pair in enumerate(pairs)]
 
 
 def plain_generate(network: Any, requests: Sequence[Request], batch_size: int) -> list[tuple[int, ...]]:
-    """transformers' own `generate`, on left-padded batches of similar lengths."""
+    """transformers' own `generate`, on padded batches of prompts of similar lengths."""
     ordered = sorted(requests, key=lambda request: -len(request.prompt.token_ids))
-    outputs = {}
+    is_split, outputs = network.config.is_encoder_decoder, {}
     for start in range(0, len(ordered), batch_size):
         batch = ordered[start : start + batch_size]
-        rows = [list(request.prompt.token_ids) for request in batch]
-        ids = torch.tensor([[STOP] * (len(rows[0]) - len(row)) + row for row in rows], device=network.device)
+        ids, mask = padded([request.prompt.token_ids for request in batch], at_end=is_split)
         sequences = network.generate(
-            input_ids=ids,
-            attention_mask=(ids != STOP).long(),
+            input_ids=ids.to(network.device),
+            attention_mask=mask.to(network.device),
             do_sample=False,
-            max_new_tokens=batch[0].query.decoding.max_new_tokens,
+            num_beams=batch[0].query.decoding.beams,
+            max_new_tokens=max(request.query.decoding.max_new_tokens for request in batch),
         )
-        for request, new in zip(batch, sequences[:, ids.shape[1] :].tolist(), strict=True):
-            outputs[request.key] = tuple(new[: new.index(STOP) + 1] if STOP in new else new)
+        for request, new in zip(batch, sequences[:, 1 if is_split else ids.shape[1] :].tolist(), strict=True):
+            end = new.index(STOP) + 1 if STOP in new else len(new)
+            outputs[request.key] = tuple(new[: min(end, request.query.decoding.max_new_tokens)])
     return [outputs[request.key] for request in requests]
 
 
@@ -95,13 +121,11 @@ def timed(work: Callable[[], Result]) -> tuple[float, Result]:
 
 
 def compare(workload: Workload, folder: Path) -> dict[str, Any]:
-    checkpoint, network = random_llama(folder, workload.shape, workload.dtype, workload.device)
+    checkpoint, network = random_model(folder, workload.shape, workload.dtype, workload.device)
     model = Model.model_validate({"path": "random", "dtype": workload.dtype})
     engine = TransformersEngine(model, checkpoint, Site(folder, folder))
-    probe = Probe(model, checkpoint, folder, 1, ORIGIN)
-    engine.network = probe.network = network
-    requests = requests_for(engine, few_shot_texts(workload), workload.max_new_tokens)
-    prompts = [request.prompt.token_ids for request in requests]
+    engine.network = network
+    requests = requests_for(engine, workload)
     # The first use of each kernel is slow.
     plain_generate(network, requests[:8], 8)
     generate(engine, requests[:8])
@@ -114,26 +138,38 @@ def compare(workload: Workload, folder: Path) -> dict[str, Any]:
         except torch.OutOfMemoryError:
             if not trials:
                 raise
-    best = min(trials, key=lambda size: trials[size][0])
-    plain_seconds, expected = trials[best]
-    counting_seconds, _ = timed(partial(probe.count, list(zip(prompts, outputs, strict=True)), "benchmark"))
-    live_seconds, (live_outputs, live_matrix) = timed(partial(count_live, network, requests, [STOP], 20))
-    counts = probe.count(list(zip(prompts, live_outputs, strict=False)), "benchmark")
-    live_seconds_for_all = live_seconds / len(live_outputs) * len(requests)
-    return {
+    plain_seconds, expected = min(trials.values())
+    found = {
         "device": device_names(network)[0],
-        "dtype": workload.dtype,
         "requests": len(requests),
-        "prompt_tokens": sum(map(len, prompts)),
         "engine_seconds": round(seconds, 2),
         "plain_seconds_by_batch_size": {size: round(trial[0], 2) for size, trial in trials.items()},
         "generating_ratio": round(plain_seconds / seconds, 2),
         # Random weights leave the best tokens so close that bfloat16 often reorders them.
         "same_first_tokens": sum(a[0] == b[0] for a, b in zip(outputs, expected, strict=True)),
         "same_outputs": sum(a == b for a, b in zip(outputs, expected, strict=True)),
-        "counting_seconds": round(counting_seconds, 2),
+    }
+    if workload.counts:
+        probe = Probe(model, checkpoint, folder, 1, ORIGIN)
+        probe.network = network
+        found |= compare_counting(probe, requests, outputs, seconds)
+    return found
+
+
+def compare_counting(
+    probe: Probe, requests: Sequence[Request], outputs: Sequence[tuple[int, ...]], generating_seconds: float
+) -> dict[str, Any]:
+    prompts = [request.prompt.token_ids for request in requests]
+    seconds, _ = timed(partial(probe.count, list(zip(prompts, outputs, strict=True)), "benchmark"))
+    live_seconds, (live_outputs, live_matrix) = timed(
+        partial(count_live, probe.network, requests, [STOP], 10)
+    )
+    counts = probe.count(list(zip(prompts, live_outputs, strict=False)), "benchmark")
+    live_seconds_for_all = live_seconds / len(live_outputs) * len(requests)
+    return {
+        "counting_seconds": round(seconds, 2),
         "live_hooks": f"{len(live_outputs)} requests in {live_seconds:.2f} s",
-        "counting_ratio_per_request": round(live_seconds_for_all / (seconds + counting_seconds), 2),
+        "counting_ratio_per_request": round(live_seconds_for_all / (generating_seconds + seconds), 2),
         "signs": int(counts.steps.sum()) * counts.matrix.size,
         "summed_count_differences": int(np.abs(counts.matrix - live_matrix).sum()),
     }
@@ -141,14 +177,17 @@ def compare(workload: Workload, folder: Path) -> dict[str, Any]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--workload", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
     parser.add_argument(
         "--tiny", action="store_true", help="checks this script on a CPU; its times mean nothing"
     )
-    tiny = parser.parse_args().tiny
-    if not tiny and not torch.cuda.is_available():
+    arguments = parser.parse_args()
+    if not arguments.tiny and not torch.cuda.is_available():
         parser.error("there is no CUDA device; --tiny runs without one")
-    with TemporaryDirectory() as scratch:
-        print(json.dumps(compare(TINY if tiny else FULL, Path(scratch)), indent=1))
+    for name in arguments.workload:
+        with TemporaryDirectory() as scratch:
+            found = compare(WORKLOADS[name].tiny() if arguments.tiny else WORKLOADS[name], Path(scratch))
+        print(json.dumps({name: found}, indent=1), flush=True)
 
 
 if __name__ == "__main__":

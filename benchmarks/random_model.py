@@ -1,4 +1,4 @@
-"""A Llama of any shape with random weights, whose tokens are the words `0`, `1`, `2` and so on."""
+"""A model of any shape with random weights, whose tokens are the words `0`, `1`, `2` and so on."""
 
 from pathlib import Path
 from typing import Any
@@ -8,14 +8,16 @@ import transformers
 from tokenizers import Tokenizer, models, pre_tokenizers
 
 from polyprompt.models.checkpoint import Checkpoint
-from polyprompt.models.describe import describe
+from polyprompt.models.describe import describe, model_class
 
 STOP = 0
 
 
-def random_llama(folder: Path, shape: dict[str, int], dtype: str, device: str) -> tuple[Checkpoint, Any]:
+def random_model(folder: Path, shape: dict[str, Any], dtype: str, device: str) -> tuple[Checkpoint, Any]:
     """The weights are never written: hand the network to the engine or the probe."""
-    config = transformers.LlamaConfig(bos_token_id=None, eos_token_id=STOP, pad_token_id=STOP, **shape)
+    config = transformers.AutoConfig.for_model(
+        bos_token_id=None, eos_token_id=STOP, pad_token_id=STOP, **shape
+    )
     words = {str(index): index for index in range(config.vocab_size) if index != STOP}
     backend = Tokenizer(models.WordLevel({"<stop>": STOP, **words}, unk_token="<stop>"))
     backend.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
@@ -27,5 +29,5 @@ def random_llama(folder: Path, shape: dict[str, int], dtype: str, device: str) -
     checkpoint = describe(weights, folder, source="random", revision=None, fingerprint="random")
     torch.manual_seed(0)
     with torch.device(device):
-        network = transformers.AutoModelForCausalLM.from_config(config, dtype=getattr(torch, dtype))
+        network = model_class(config.is_encoder_decoder).from_config(config, dtype=getattr(torch, dtype))
     return checkpoint, network.eval()
