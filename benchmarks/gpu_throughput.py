@@ -64,6 +64,7 @@ _MT0_XL = {
     "d_ff": 5120,
     "num_layers": 24,
     "num_heads": 32,
+    "decoder_start_token_id": 1,
 }
 _TINY_SIZES = {
     **{"vocab_size": 256, "hidden_size": 64, "intermediate_size": 64, "num_hidden_layers": 2},
@@ -184,6 +185,7 @@ def main() -> None:
     arguments = parser.parse_args()
     if not arguments.tiny and not torch.cuda.is_available():
         parser.error("there is no CUDA device; --tiny runs without one")
+    torch.backends.cuda.enable_cudnn_sdp(False)  # as in a job. It would slow `generate` down too
     for name in arguments.workload:
         with TemporaryDirectory() as scratch:
             found = compare(WORKLOADS[name].tiny() if arguments.tiny else WORKLOADS[name], Path(scratch))

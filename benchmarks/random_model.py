@@ -30,4 +30,7 @@ def random_model(folder: Path, shape: dict[str, Any], dtype: str, device: str) -
     torch.manual_seed(0)
     with torch.device(device):
         network = model_class(config.is_encoder_decoder).from_config(config, dtype=getattr(torch, dtype))
+        # With tied weights, a random model would repeat its last token.
+        head = network.get_output_embeddings()
+        head.weight = torch.nn.Parameter(torch.randn_like(head.weight) * head.weight.std())
     return checkpoint, network.eval()

@@ -19,6 +19,12 @@ def pytest_runtest_setup(item):
 
 
 @pytest.fixture
+def on_the_cpu(monkeypatch):
+    """Other tests load their models onto a GPU, where there is one."""
+    monkeypatch.setattr("torch.cuda.is_available", lambda: False)
+
+
+@pytest.fixture
 def site(tmp_path):
     from polyprompt.engines.base import Site
 

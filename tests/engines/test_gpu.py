@@ -8,6 +8,7 @@ import transformers
 from live_hooks import PROMPTS, assert_same, live, plain_network, plain_states, probe_for, steady
 from plain_generation import engine_for, mixed_queries, one_by_one, token_ids
 from polyprompt.activations.modules import KNOWN
+from polyprompt.engines.step_graphs import StepGraphs
 from tiny_models import EOS, PAD
 
 pytestmark = [pytest.mark.slow, pytest.mark.gpu]
@@ -38,6 +39,25 @@ def test_the_engine_equals_plain_generate_in_float32(architecture, tiny, site):
     network = plain_network(tiny(architecture)).to(DEVICE)
     assert token_ids(engine, queries) == one_by_one(engine, queries, network)
     assert engine.network.device.type == DEVICE
+
+
+@pytest.mark.parametrize(("architecture", "beams"), [("llama", 1), ("gpt2", 1), ("t5", 1), ("mt5", 3)])
+def test_replayed_steps_equal_those_that_python_starts(architecture, beams, tiny, site, monkeypatch):
+    """The outputs outgrow their first slots, and rows come and go."""
+    if torch.cuda.device_count() > 1:
+        pytest.skip("a graph holds one GPU's kernels")
+    replays, replay = [], torch.cuda.CUDAGraph.replay
+    monkeypatch.setattr(torch.cuda.CUDAGraph, "replay", lambda graph: replays.append(replay(graph)))
+    monkeypatch.setattr("polyprompt.engines.network.token_budget", lambda _: 3000)
+    engine = engine_for(tiny(architecture), site, stop_tokens=("a",))
+    queries = [*mixed_queries(150, beams=beams)[::3], *mixed_queries(20, beams=beams)]
+    outputs = token_ids(engine, queries)
+    assert len(replays) > 20
+    monkeypatch.setattr(StepGraphs, "_record", lambda self, work: work)
+    assert outputs == token_ids(engine, queries)
+    # Over 150 steps, rounding turns a search of these weights even between `generate` on two devices.
+    network = plain_network(tiny(architecture)).to(DEVICE)
+    assert outputs[6:] == one_by_one(engine, queries[6:], network, num_beams=beams)
 
 
 def test_an_encoder_decoders_beams_equal_plain_generate(tiny, site):

@@ -20,7 +20,7 @@ def test_large_scores_keep_their_differences(dtype):
     memory.reserve(1, TOKENS)
     memory.prefix[0] = held[:, :, :SHARED]
     memory.rows(0, key[0])[:, 0, :, : TOKENS - SHARED - 1] = held[:, :, SHARED:-1]
-    step = AdvanceRows(memory, [TOKENS - SHARED - 1], CPU, dtype)
+    step = AdvanceRows(memory, torch.tensor([TOKENS - SHARED - 1]), TOKENS - SHARED, dtype)
     found = step.attend(0, query, key[:, :, -1:], value[:, :, -1:], SIZE**-0.5)
     expected = scaled_dot_product_attention(query.double(), key.double(), value.double())
     torch.testing.assert_close(found.double(), expected, atol=0.04, rtol=0)

@@ -176,6 +176,7 @@ def test_a_stored_expert_capacity_does_not_tie_a_sentence_to_its_batch(nllb, sit
     assert results(engine_for(checkpoint, site), [translate(*sentence) for sentence in SENTENCES]) == expected
 
 
+@pytest.mark.usefixtures("on_the_cpu")
 def test_transformers_still_needs_its_routing_repaired(nllb, site):
     """Once this fails, engines/network.py need only lift the capacity."""
     folder = nllb("nllb-moe").weights

@@ -54,6 +54,7 @@ def test_the_paths_that_a_gpu_takes_give_the_same_outputs(architecture, beams, t
 
 
 @pytest.mark.parametrize("architecture", SHAPES)
+@pytest.mark.usefixtures("on_the_cpu")
 def test_packed_weights_give_the_logits_of_plain_ones(architecture, tiny, site):
     plain = network.load_network(tiny(architecture), "float32", 1)
     if not packed_weights.can_pack(plain):
@@ -69,6 +70,7 @@ def test_packed_weights_give_the_logits_of_plain_ones(architecture, tiny, site):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("sampling", [{}, {"beams": 2, "repetition_penalty": 1.3}])
+@pytest.mark.usefixtures("on_the_cpu")
 def test_an_encoder_decoder_gives_a_finished_rows_slot_to_the_next(sampling, tiny, site, monkeypatch):
     monkeypatch.setitem(encoder_decoder._MOST_ROWS, "cpu", 6)
     engine, queries = engine_for(tiny("t5"), site), mixed_queries(30, **sampling)
@@ -162,6 +164,7 @@ def count_passes(engine):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("architecture", ["llama", "bloom", "t5"])
+@pytest.mark.usefixtures("on_the_cpu")
 def test_stop_strings_end_generation_and_leave_what_came_before(architecture, tiny, site):
     engine, queries = engine_for(tiny(architecture), site, stop_tokens=()), mixed_queries(40)
     whole = complete(engine, queries)
@@ -239,6 +242,7 @@ def test_limits_that_fill_the_context_batch_together_within_its_positions(tiny, 
     ("architecture", "changes"),
     [("llama", {}), ("mistral", {"sliding_window": 600}), ("bloom", {}), ("t5", {})],
 )
+@pytest.mark.usefixtures("on_the_cpu")
 def test_a_limit_that_no_output_nears_costs_nothing(architecture, changes, tiny, site, monkeypatch):
     monkeypatch.setattr(network, "token_budget", lambda _: 3000)
 

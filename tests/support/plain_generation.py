@@ -5,7 +5,7 @@ import random
 import torch
 import transformers
 
-from polyprompt.engines import attention, held_tokens, packed_weights
+from polyprompt.engines import attention, held_tokens, packed_weights, step_graphs
 from polyprompt.engines.transformers_engine import TransformersEngine
 from polyprompt.models.describe import model_class
 from polyprompt.study.models import Model
@@ -24,6 +24,9 @@ def as_on_a_gpu(monkeypatch):
     monkeypatch.setitem(attention._SPAN_TOKENS, "cpu", 100)
     monkeypatch.setattr(held_tokens, "_VisibleOnly", held_tokens.HeldTokens)
     monkeypatch.setattr(packed_weights, "ARCHITECTURES", ())
+    if not torch.cuda.is_available():
+        monkeypatch.setattr(step_graphs, "can_record", lambda network: True)
+        monkeypatch.setattr(step_graphs.StepGraphs, "_record", lambda self, work: work)
 
 
 def mixed_queries(max_new_tokens=12, **sampling):

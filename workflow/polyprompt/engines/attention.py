@@ -5,7 +5,7 @@ sequence with explicit positions, so no padding token is ever computed. transfor
 `attend` in each layer and hands it the `step` that the forward pass was given.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple, Protocol
 
@@ -14,8 +14,9 @@ import transformers
 from torch.nn.attention.bias import causal_lower_right
 from torch.nn.functional import pad, scaled_dot_product_attention
 
-from polyprompt.engines.held_tokens import first_tokens, held_tokens
+from polyprompt.engines.held_tokens import first_tokens, held_tokens, products
 from polyprompt.engines.memory import return_freed_memory, untouched_zeros
+from polyprompt.engines.step_graphs import ALIGNMENT, rounded_up
 
 _IMPLEMENTATION = "polyprompt_shared_prefix"
 # A GPU reads short rows together under a mask, since a call for each would leave it idle.
@@ -30,16 +31,16 @@ class Memory:
     def __init__(self) -> None:
         self.prefix: dict[int, Tensor] = {}
         self._rows: dict[int, Tensor] = {}
-        self._slots = self._tokens = 0
+        self._slots = self.tokens = 0
 
     def reserve(self, slots: int, tokens: int) -> None:
-        self._rows, self._slots, self._tokens = {}, slots, tokens
+        self._rows, self._slots, self.tokens = {}, slots, rounded_up(tokens, ALIGNMENT)
         return_freed_memory()
 
     def rows(self, layer: int, key: Tensor) -> Tensor:
         # Made on first use, on the device that holds this layer. Zeros, since a masked NaN stays NaN.
         if layer not in self._rows:
-            self._rows[layer] = untouched_zeros(key, 2, self._slots, key.shape[0], self._tokens, key.shape[2])
+            self._rows[layer] = untouched_zeros(key, 2, self._slots, key.shape[0], self.tokens, key.shape[2])
         return self._rows[layer]
 
     def prefix_of(self, layer: int, key: Tensor) -> Tensor:
@@ -48,26 +49,50 @@ class Memory:
     def cut_prefix(self, length: int) -> None:
         self.prefix = {layer: held[:, :, :length] for layer, held in self.prefix.items()}
 
-    def move(self, source: int, target: int, length: int) -> None:
+    def move(self, sources: list[int], targets: list[int], length: int) -> None:
+        if not sources:
+            return
+        devices = {held.device for held in self._rows.values()}
+        slots = {device: torch.tensor([sources, targets], device=device).unbind() for device in devices}
         for held in self._rows.values():
-            held[:, target, :, :length] = held[:, source, :, :length]
+            old, new = slots[held.device]
+            held[:, new, :, :length] = held[:, old, :, :length]
 
 
-class Slots:
-    """Where the tokens of a pass go: so many into each of several neighbouring slots."""
+def close_gaps(rows: list[Any], leaving: Container[Any]) -> tuple[list[int], list[int]]:
+    """The last rows take the slots of those that leave. Returns the slots that they had, and their new ones."""
+    staying = [slot for slot, row in enumerate(rows) if row not in leaving]
+    sources = [slot for slot in staying if slot >= len(staying)]
+    targets = [slot for slot, row in enumerate(rows[: len(staying)]) if row in leaving]
+    for source, target in zip(sources, targets, strict=True):
+        rows[target] = rows[source]
+    del rows[len(staying) :]
+    return sources, targets
 
-    def __init__(
-        self, first: int, lengths: Sequence[int], device: torch.device, starts: Tensor | int = 0
-    ) -> None:
+
+class Places(NamedTuple):
+    """Where each token of a pass goes."""
+
+    slots: Tensor
+    tokens: Tensor
+
+    @classmethod
+    def of_prompts(cls, first_slot: int, lengths: Sequence[int], device: torch.device) -> "Places":
         counts = torch.tensor(lengths)
         rows = torch.repeat_interleave(counts)
-        places = torch.arange(len(rows)) + (starts - counts.cumsum(0) + counts)[rows]
-        self._slots, self._places = (rows + first).to(device), places.to(device)
+        tokens = torch.arange(len(rows)) - (counts.cumsum(0) - counts)[rows]
+        return cls((rows + first_slot).to(device), tokens.to(device))
+
+    @classmethod
+    def of_step(cls, tokens: Tensor) -> "Places":
+        """`tokens` has a line for each of the first slots."""
+        slots = torch.arange(len(tokens), device=tokens.device)[:, None].expand_as(tokens)
+        return cls(slots.flatten(), tokens.flatten())
 
     def write(self, held: Tensor, key: Tensor, value: Tensor) -> None:
         """The keys and values are (heads, tokens, size)."""
-        slots, places = self._slots.to(held.device), self._places.to(held.device)
-        held[:, slots, :, places] = torch.stack([key, value]).permute(2, 0, 1, 3)
+        slots, tokens = self.slots.to(held.device), self.tokens.to(held.device)
+        held[:, slots, :, tokens] = torch.stack([key, value]).permute(2, 0, 1, 3)
 
 
 class Step(Protocol):
@@ -105,7 +130,8 @@ def _joined(query: Tensor, prefix: Tensor, own: Tensor, spans: Sequence[_Span], 
     """Each span attends to a copy of the prefix followed by its own tokens. It works on any device."""
     outputs, lengths = [], [span.length for span in spans]
     for span, queries, tokens in zip(spans, query.split(lengths, 1), own.split(lengths, 2), strict=True):
-        key, value = torch.cat([prefix, tokens], dim=2).repeat_interleave(len(query) // own.shape[1], dim=1)
+        seen = torch.cat([prefix, tokens], dim=2) if prefix.shape[2] else tokens
+        key, value = seen[:, :, None].expand(-1, -1, len(query) // own.shape[1], -1, -1).flatten(1, 2)
         mask = (
             causal_lower_right(span.length, key.shape[1])
             if span.visible is None
@@ -169,34 +195,36 @@ class StartRows(ReadPrompts):
 
     def __init__(self, memory: Memory, first_slot: int, lengths: Sequence[int], device: torch.device) -> None:
         super().__init__(memory, lengths, device)
-        self._slots = Slots(first_slot, lengths, device)
+        self._places = Places.of_prompts(first_slot, lengths, device)
 
     def _keep(self, layer: int, prefix: Tensor, own: Tensor) -> None:
-        self._slots.write(self._memory.rows(layer, own[0]), own[0], own[1])
+        self._places.write(self._memory.rows(layer, own[0]), own[0], own[1])
 
 
 class AdvanceRows:
-    """Feeds one token to each of the first slots, which already hold `lengths` tokens."""
+    """Feeds one token to each of the first slots, which already `hold` fewer tokens than `width`."""
 
-    def __init__(
-        self, memory: Memory, lengths: Sequence[int], device: torch.device, dtype: torch.dtype
-    ) -> None:
-        self._memory, held = memory, torch.tensor(lengths)
-        self._slots = Slots(0, [1] * len(lengths), device, starts=held)
-        self._own = held_tokens(first_tokens(held.to(device) + 1, max(lengths) + 1), dtype)
+    def __init__(self, memory: Memory, hold: Tensor, width: int, dtype: torch.dtype) -> None:
+        self._memory, self._places = memory, Places.of_step(hold[:, None])
+        self._own = held_tokens(first_tokens(hold + 1, width), dtype)
 
     def attend(self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
         _, heads, count, size = key.shape
-        prefix, rows = self._memory.prefix_of(layer, key[0]), self._memory.rows(layer, key[0])
-        self._slots.write(rows, key[0], value[0])
+        prefix, rows = self._memory.prefix.get(layer), self._memory.rows(layer, key[0])
+        self._places.write(rows, key[0], value[0])
         # Query heads that share a key head sit side by side: (rows, heads, group, size).
-        grouped = (query[0].transpose(0, 1).float() * scale).reshape(count, heads, -1, size)
-        on_prefix = (grouped.transpose(0, 1).flatten(1, 2) @ prefix[0].float().mT).unflatten(1, (count, -1))
-        scores = torch.cat([on_prefix.transpose(0, 1), self._own.scores(grouped, rows[0])], dim=3)
-        weights = scores.softmax(3).to(query.dtype)
-        for_prefix, for_own = weights.tensor_split([prefix.shape[2]], dim=3)
-        output = (for_prefix.transpose(0, 1).flatten(1, 2) @ prefix[1]).unflatten(1, (count, -1))
-        output = self._own.mix(for_own, rows[1]) + output.transpose(0, 1)
+        grouped = query[0].transpose(0, 1).reshape(count, heads, -1, size)
+        scores = self._own.scores(grouped, rows[0])
+        if prefix is None:
+            output = self._own.mix(scores.mul_(scale).softmax(3).to(query.dtype), rows[1])
+        else:
+            on_prefix = products(grouped.transpose(0, 1).flatten(1, 2), prefix[0]).unflatten(1, (count, -1))
+            weights = torch.cat([on_prefix.transpose(0, 1), scores], dim=3).mul_(scale).softmax(3)
+            for_prefix, for_own = (
+                part.to(query.dtype) for part in weights.tensor_split([prefix.shape[2]], 3)
+            )
+            output = (for_prefix.transpose(0, 1).flatten(1, 2) @ prefix[1]).unflatten(1, (count, -1))
+            output = self._own.mix(for_own, rows[1]) + output.transpose(0, 1)
         return output.flatten(1, 2).transpose(0, 1)[None]
 
 

@@ -5,21 +5,23 @@ Each beam sees only its own forebears there, so nothing is copied when beams cha
 """
 
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import ExitStack
+from functools import partial
 from typing import Any, TypeVar
 
 import torch
 import transformers
 
 from polyprompt.core.requests import Decoding
-from polyprompt.engines.attention import Memory, Slots, attending_by_steps
+from polyprompt.engines.attention import Memory, Places, attending_by_steps, close_gaps
 from polyprompt.engines.held_tokens import first_tokens, held_tokens
 from polyprompt.engines.network import Budget
 from polyprompt.engines.padded import PaddedGenerator, padded
 from polyprompt.engines.rows import GROWTH, Ending, Row
 from polyprompt.engines.search import Chooser, Opening, Search
 from polyprompt.engines.shared import pass_tokens
+from polyprompt.engines.step_graphs import StepGraphs
 
 Work = TypeVar("Work")
 Tensor = torch.Tensor
@@ -60,50 +62,55 @@ class _Unkept(transformers.DynamicLayer):
 class _Batch:
     """What the rows in the first slots hold."""
 
-    def __init__(self, slots: int, source: int, room: int, beams: int) -> None:
+    def __init__(self, network: Any, slots: int, source: int, room: int, beams: int) -> None:
         self.searches: list[Search] = []
         self.sources, self.outputs, self.beams = Memory(), Memory(), beams
         self.sources.reserve(slots, source)
         self.outputs.reserve(slots, room * beams)
-        self._visible = torch.zeros(slots, beams, room * beams, dtype=torch.bool)
+        self.graphs, self.dtype = StepGraphs(network, slots), network.dtype
+        self.biases = _biases(network, room)
+        self._hidden = torch.ones(slots, beams, self.outputs.tokens, dtype=torch.bool)
 
-    def next_step(self, steps: Tensor) -> Tensor:
-        """What each beam sees at this step."""
+    def hidden(self, steps: Tensor) -> Tensor:
+        """What each beam does not see at this step."""
         slots, beams = torch.arange(len(steps))[:, None], torch.arange(self.beams)
-        visible = self._visible[slots, torch.tensor([search.parents for search in self.searches])]
-        visible[steps == 0] = False
-        visible[slots, beams, steps[:, None] * self.beams + beams] = True
-        self._visible[: len(steps)] = visible
-        return visible[:, :, : (int(steps.max()) + 1) * self.beams]
+        hidden = self._hidden[slots, torch.tensor([search.parents for search in self.searches])]
+        hidden[steps == 0] = True
+        hidden[slots, beams, steps[:, None] * self.beams + beams] = False
+        self._hidden[: len(steps)] = hidden
+        return hidden[:, :, : self.graphs.width((int(steps.max()) + 1) * self.beams, self.outputs.tokens)]
 
-    def retire(self, slot: int) -> None:
-        """The last row takes its place, so that the batch has no gaps."""
-        last = self.searches.pop()
-        if slot < (end := len(self.searches)):
-            self.sources.move(end, slot, len(last.row.prompt))
-            self.outputs.move(end, slot, last.steps * self.beams)
-            self._visible[slot], self.searches[slot] = self._visible[end], last
+    def retire(self, leaving: Container[Search]) -> None:
+        sources, targets = close_gaps(self.searches, leaving)
+        if moved := [self.searches[slot] for slot in targets]:
+            self.sources.move(sources, targets, max(len(search.row.prompt) for search in moved))
+            self.outputs.move(sources, targets, max(search.steps for search in moved) * self.beams)
+            self._hidden[targets] = self._hidden[sources]
+
+
+def _biases(network: Any, room: int) -> Tensor | None:
+    """What T5 adds to a score, by head and distance."""
+    if network.config.model_type not in _RELATIVE:
+        return None
+    first = network.get_decoder().block[0].layer[0].SelfAttention
+    biases: Tensor = first.compute_bias(1, room, past_seen_tokens=room - 1)[0, :, 0].flip(1)
+    return biases
 
 
 class _Step:
     """Feeds one token to each beam. The decoder's layers call it in turn for their outputs and their sources."""
 
-    def __init__(self, batch: _Batch, new: int, biases: Tensor | None, network: Any) -> None:
-        self._batch, self._calls, device = batch, 0, network.device
-        steps = torch.tensor([search.steps for search in batch.searches])
-        lengths = [len(search.row.prompt) for search in batch.searches]
-        visible = batch.next_step(steps).to(device)
-        self._outputs = held_tokens(visible, network.dtype)
-        self._sources = held_tokens(
-            first_tokens(torch.tensor(lengths, device=device), max(lengths)), network.dtype
-        )
-        self.positions = steps.to(device).repeat_interleave(batch.beams)
-        self._written = Slots(0, [batch.beams] * len(steps), device, starts=steps * batch.beams)
-        self._admitted = Slots(len(steps) - new, lengths[-new:], device) if new else None
+    def __init__(
+        self, batch: _Batch, admitted: Places | None, steps: Tensor, hidden: Tensor, in_source: Tensor
+    ) -> None:
+        self._batch, self._admitted, self._calls = batch, admitted, 0
+        self._outputs, self._sources = held_tokens(~hidden, batch.dtype), held_tokens(in_source, batch.dtype)
+        beams, places = (torch.arange(size, device=steps.device) for size in hidden.shape[1:])
+        self._written = Places.of_step(steps[:, None] * batch.beams + beams)
         self._bias = None
-        if biases is not None:
-            distances = (steps[:, None] - torch.arange(visible.shape[2]) // batch.beams).clamp(min=0)
-            self._bias = biases[:, distances.to(biases.device)].transpose(0, 1)[:, :, None]
+        if batch.biases is not None:
+            distances = (steps[:, None] - places // batch.beams).clamp(min=0)
+            self._bias = batch.biases[:, distances.to(batch.biases.device)].transpose(0, 1)[:, :, None]
 
     def attend(self, _: int, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
         layer, is_source = divmod(self._calls, 2)
@@ -116,8 +123,8 @@ class _Step:
         else:
             reader, held = self._outputs, self._batch.outputs.rows(layer, like)
             self._written.write(held, key[:, :, 0].transpose(0, 1), value[:, :, 0].transpose(0, 1))
-        grouped = (query[:, :, 0].float() * scale).unflatten(0, (-1, self._batch.beams)).transpose(1, 2)
-        scores = reader.scores(grouped, held[0])
+        grouped = query[:, :, 0].unflatten(0, (-1, self._batch.beams)).transpose(1, 2)
+        scores = reader.scores(grouped, held[0]).mul_(scale)
         if self._bias is not None and not is_source:
             scores += self._bias.to(scores.device)
         weights = scores.softmax(3).to(query.dtype)
@@ -165,7 +172,7 @@ class EncoderDecoderGenerator:
         slots = self._budget.rows(source + self._beams * room, min(most, len(rows)))
         spare = (self._budget.tokens // slots - source) // self._beams
         room = max(room, min(spare, GROWTH * room, max(row.limit for row in rows)))
-        batch, biases = _Batch(slots, source, room, self._beams), self._biases(room)
+        batch = _Batch(self._network, slots, source, room, self._beams)
         # Longest first: running out of memory shows at once, and neighbours need little padding.
         waiting = deque(sorted(rows, key=lambda row: -len(row.prompt)))
         while waiting or batch.searches:
@@ -176,23 +183,14 @@ class EncoderDecoderGenerator:
             if new:
                 encoded = self._encode(new)
                 batch.searches += [Search.of(row, self._beams) for row in new]
-            step = _Step(batch, len(new), biases, self._network)
-            self._chooser.advance(batch.searches, self._decode(batch, step, encoded, bool(new)))
+            self._chooser.advance(batch.searches, self._logits(batch, encoded, len(new)))
             finished = [search.row for search in batch.searches if search.row.output]
-            for slot, search in reversed(list(enumerate(batch.searches))):
-                if search.row.output or search.steps == room:
-                    search.row.room = GROWTH * room
-                    batch.retire(slot)
+            leaving = {search for search in batch.searches if search.row.output or search.steps == room}
+            for search in leaving:
+                search.row.room = GROWTH * room
+            batch.retire(leaving)
             if finished:
                 yield finished
-
-    def _biases(self, room: int) -> Tensor | None:
-        """What T5 adds to a score, by head and distance."""
-        if not self._is_relative:
-            return None
-        first = self._decoder.block[0].layer[0].SelfAttention
-        biases: Tensor = first.compute_bias(1, room, past_seen_tokens=room - 1)[0, :, 0].flip(1)
-        return biases
 
     def _encode(self, rows: Sequence[Row]) -> Any:
         """The encoder's output, with all sources in one sequence and no padding. The longest comes first."""
@@ -206,22 +204,45 @@ class EncoderDecoderGenerator:
         encoded.last_hidden_state = torch.cat(states)[None]
         return encoded
 
-    def _decode(self, batch: _Batch, step: _Step, encoded: Any, is_new: bool) -> Tensor:
-        last = [beam[-1] if beam else self._start for search in batch.searches for beam in search.beams]
-        tokens = torch.tensor(last, device=self._network.device)
+    def _logits(self, batch: _Batch, encoded: Any, new: int) -> Tensor:
+        """For each beam. The last `new` rows have just been `encoded`."""
+        searches, device = batch.searches, self._network.device
+        tokens = torch.tensor([[beam[-1] if beam else self._start for beam in one.beams] for one in searches])
+        steps = torch.tensor([search.steps for search in searches])
+        lengths = [len(search.row.prompt) for search in searches]
+        inputs = [tokens, steps, batch.hidden(steps), torch.tensor(lengths)]
+        width = batch.graphs.width(max(lengths), batch.sources.tokens)
+        if not new:
+            return batch.graphs.run(partial(self._decode, batch, encoded, None), inputs, width).flatten(0, 1)
+        admitted = Places.of_prompts(len(searches) - new, lengths[-new:], device)
+        tokens, steps, hidden, sources = (part.to(device) for part in inputs)
+        return self._decode(batch, encoded, admitted, tokens, steps, hidden, sources, width).flatten(0, 1)
+
+    def _decode(
+        self,
+        batch: _Batch,
+        encoded: Any,
+        admitted: Places | None,
+        tokens: Tensor,
+        steps: Tensor,
+        hidden: Tensor,
+        lengths: Tensor,
+        width: int,
+    ) -> Tensor:
+        """(rows, beams, vocabulary)"""
+        step = _Step(batch, admitted, steps, hidden, first_tokens(lengths.clamp(min=1), width))
         unkept = transformers.Cache(layers=[_Unkept()] * self._layers)
         cache = transformers.EncoderDecoderCache(unkept, unkept)
-        cache.is_updated = dict.fromkeys(range(self._layers), not is_new)
+        cache.is_updated = dict.fromkeys(range(self._layers), admitted is None)
+        ids, positions = tokens.flatten(), steps.repeat_interleave(batch.beams)
         with ExitStack() as hooks:
             if not self._is_relative:
                 table = self._decoder.embed_positions
-                hooks.enter_context(
-                    table.register_forward_hook(lambda *_: _embedded(table, step.positions, tokens))
-                )
+                hooks.enter_context(table.register_forward_hook(lambda *_: _embedded(table, positions, ids)))
             logits: Tensor = self._network(
-                decoder_input_ids=tokens[:, None], encoder_outputs=encoded, cache=cache, step=step
-            ).logits[:, 0]
-        return logits
+                decoder_input_ids=ids[:, None], encoder_outputs=encoded, cache=cache, step=step
+            ).logits
+        return logits.unflatten(0, tokens.shape)[:, :, 0]
 
 
 def _embedded(table: Any, positions: Tensor, tokens: Tensor) -> Tensor:

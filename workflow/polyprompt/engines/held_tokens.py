@@ -2,17 +2,31 @@
 
 Queries are (rows, heads, group, size), where a group's queries share their keys. Keys and values are
 (slots, heads, tokens, size). `visible` says which tokens a query sees: (rows, 1 or group, width).
-
-Queries and scores are in float32, as inside fused kernels. Qwen2's scores are so large that bfloat16 would round their
-differences away, and float16 would overflow.
 """
 
 import warnings
+from functools import cache
 
 import torch
 from torch.nn.functional import embedding_bag, pad
 
 Tensor = torch.Tensor
+
+
+def products(query: Tensor, keys: Tensor) -> Tensor:
+    """In float32, as inside fused kernels.
+
+    Qwen2's scores are so large that bfloat16 would round their differences away, and float16 would overflow.
+    """
+    if query.is_cuda and (query.dtype == torch.float16 or _has_bfloat16(query.device)):
+        scores = torch.bmm(query.flatten(0, -3), keys.flatten(0, -3).mT, out_dtype=torch.float32)
+        return scores.unflatten(0, query.shape[:-2])
+    return query.float() @ keys.float().mT
+
+
+@cache
+def _has_bfloat16(gpu: torch.device) -> bool:
+    return torch.cuda.get_device_capability(gpu) >= (8, 0)
 
 
 class HeldTokens:
@@ -24,7 +38,7 @@ class HeldTokens:
 
     def scores(self, query: Tensor, keys: Tensor) -> Tensor:
         """(rows, heads, group, width), with -inf where a token is not visible."""
-        scores = query @ keys[: self._rows, :, : self._width].float().mT
+        scores = products(query, keys[: self._rows, :, : self._width])
         return scores.masked_fill_(self._hidden.to(query.device), -torch.inf)
 
     def mix(self, weights: Tensor, values: Tensor) -> Tensor:

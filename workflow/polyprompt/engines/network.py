@@ -29,6 +29,8 @@ def load_network(checkpoint: Checkpoint, dtype: str, threads: int, adapter: Adap
     if checkpoint.architecture not in transformers.CONFIG_MAPPING:
         raise UserError(f"{checkpoint.source}: transformers has no '{checkpoint.architecture}' architecture")
     torch.set_num_threads(threads)
+    # cuDNN plans its attention anew for each shape, which takes longer than a whole decoding step.
+    torch.backends.cuda.enable_cudnn_sdp(False)
     transformers.logging.disable_progress_bar()
     network, loading = model_class(checkpoint.encoder_decoder).from_pretrained(
         checkpoint.require_weights(),

@@ -4,6 +4,7 @@ import sys
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -18,10 +19,12 @@ from polyprompt.engines.attention import (
     StartRows,
     Step,
     attending_by_steps,
+    close_gaps,
 )
 from polyprompt.engines.network import Budget
 from polyprompt.engines.padded import rope_limit
 from polyprompt.engines.rows import FIRST_ROOM, GROWTH, Ending, Row, add_sampling_noise, best_tokens
+from polyprompt.engines.step_graphs import StepGraphs
 
 # Plain softmax attention in every layer, with positions from `position_ids`. Each one has a test.
 ARCHITECTURES = ("gemma", "gpt2", "llama", "mistral", "phi3", "qwen2", "qwen3")
@@ -126,15 +129,26 @@ class PackedNetwork:
     ) -> torch.Tensor:
         """At the places in `keep`, and only there."""
         self.computed_tokens += len(tokens)
-        output = self._network(
-            input_ids=torch.tensor(tokens, device=self.device)[None],
-            position_ids=torch.tensor(positions, device=self.device)[None],
-            # A list, since a tensor would be moved to the first GPU and the last layer may be on another.
-            logits_to_keep=list(keep),
+        ids, places = (torch.tensor(part, device=self.device) for part in (tokens, positions))
+        # A list, since a tensor would be moved to the first GPU and the last layer may be on another.
+        return self._forward(step, ids, places, list(keep))
+
+    def next_logits(
+        self, memory: Memory, shared: int, tokens: torch.Tensor, held: torch.Tensor, width: int
+    ) -> torch.Tensor:
+        """After one more token in each of the first slots."""
+        return self._forward(AdvanceRows(memory, held, width, self.dtype), tokens, shared + held, 0)
+
+    def _forward(
+        self, step: Step, tokens: torch.Tensor, positions: torch.Tensor, keep: list[int] | int
+    ) -> torch.Tensor:
+        logits: torch.Tensor = self._network(
+            input_ids=tokens[None],
+            position_ids=positions[None],
+            logits_to_keep=keep,
             use_cache=False,
             step=step,
-        )
-        logits: torch.Tensor = output.logits[0]
+        ).logits[0]
         return logits
 
 
@@ -194,6 +208,7 @@ class SharedPrefixGenerator:
         while waiting:
             slots, per_row = self._size(waiting, shared)
             memory.reserve(slots, per_row)
+            self._graphs = StepGraphs(self._network, slots)
             active: list[_Row] = []
             longer: list[_Row] = []
             while (admits := bool(waiting) and len(longer) < slots) or active:
@@ -208,7 +223,8 @@ class SharedPrefixGenerator:
                 longest = max(longest, *(len(row.output) for row in stepped))
                 finished = [row for row in stepped if self._ending.reached(row)]
                 full = [row for row in stepped if row.held == per_row and row not in finished]
-                self._retire(active, {*finished, *full}, memory)
+                sources, targets = close_gaps(active, {*finished, *full})
+                memory.move(sources, targets, max((active[slot].held for slot in targets), default=0))
                 longer += full
                 if finished:
                     yield [(row.request, row.output) for row in finished]
@@ -235,22 +251,14 @@ class SharedPrefixGenerator:
         return new
 
     def _advance(self, rows: list[_Row], memory: Memory, shared: int) -> list[_Row]:
-        step = AdvanceRows(memory, [row.held for row in rows], self.packed.device, self.packed.dtype)
-        tokens, positions = [row.output[-1] for row in rows], [shared + row.held for row in rows]
-        self._choose(rows, self.packed.logits(step, tokens, positions, range(len(rows))))
+        tokens, held = [row.output[-1] for row in rows], [row.held for row in rows]
+        step = partial(self.packed.next_logits, memory, shared)
+        width = self._graphs.width(max(held) + 1, memory.tokens)
+        self._choose(rows, self._graphs.run(step, [torch.tensor(tokens), torch.tensor(held)], width))
+        self.packed.computed_tokens += len(rows)
         for row in rows:
             row.held += 1
         return list(rows)
-
-    @staticmethod
-    def _retire(rows: list[_Row], leaving: set[_Row], memory: Memory) -> None:
-        """Fills the freed slots from the end, so that the batch has no gaps."""
-        for slot in reversed(range(len(rows))):
-            if (row := rows[slot]) in leaving:
-                last = rows.pop()
-                if last is not row:
-                    memory.move(len(rows), slot, last.held)
-                    rows[slot] = last
 
     @staticmethod
     def _choose(rows: Sequence[_Row], logits: torch.Tensor) -> None:
