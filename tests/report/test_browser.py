@@ -117,8 +117,9 @@ def test_a_reader_finds_out_by_keyboard_why_a_method_broke_an_item(visit, study,
     expect(number(page, PMI)).to_be_focused()
 
 
-def test_a_pivot_shows_what_the_model_was_given_and_what_the_translator_wrote(visit, study):
-    card = item(visit(f"{PIVOT}&item=3"), "3")
+@on_both_screens
+def test_a_pivot_shows_what_the_model_was_given_and_what_the_translator_wrote(visit, study, width):
+    card = item(visit(f"{PIVOT}&item=3", width), "3")
     titles = ["German original, not given to pivot (fr, by t)", "Given instead: French, translated by t"]
     expect(card.locator(".texts h5")).to_have_text([*titles, "Reference"])
     expect(card.locator(".texts .said").nth(1)).to_have_text("Le chien 3 dort.")
@@ -142,8 +143,9 @@ def test_every_item_has_its_exact_prompt(visit, study):
     assert prompts == [line["prompt"] for line in study.lines() if line["method"] == "pmi-1"]
 
 
-def test_a_question_shows_its_letters_its_reading_and_its_flags(visit):
-    page = visit(f"{NATLAN}&item=5")
+@on_both_screens
+def test_a_question_shows_its_letters_its_reading_and_its_flags(visit, width):
+    page = visit(f"{NATLAN}&item=5", width)
     card = item(page, "5")
     expect(card.locator(".raw").last).to_have_text("<think>Is it A?</think> B")
     original, english, reference = card.locator(".texts .said").all_inner_texts()
@@ -186,18 +188,18 @@ def test_a_cell_shows_the_items_that_its_number_covers(visit, study):
 @on_both_screens
 def test_a_cell_has_an_address_that_survives_reload_and_back(visit, width):
     page = visit(width=width)
-    number(page, PMI).click()
+    press(number(page, PMI))
     assert page.url.endswith(f"report.html#{PMI}")
     page.go_back()
     expect(page.locator("#cell")).to_be_hidden()
     page.go_forward()
     page.select_option("#filter", "worsened")
-    item(page, "255").locator("summary").first.click()
+    press(item(page, "255").locator("summary").first)
     expect(page).to_have_url(re.compile(r"&show=worsened&item=255$"))
     page.reload()
     expect(page.locator(".item")).to_have_count(2)
     expect(item(page, "255").locator(".prompt").first).to_be_visible()
-    page.get_by_text("Close").click()
+    press(page.get_by_text("Close"))
     expect(page).to_have_url(re.compile(r"report\.html#table-news$"))
     assert is_on_top(number(page, PMI))
     page.go_back()
@@ -266,9 +268,10 @@ def test_an_opened_cell_starts_with_its_value_its_status_and_what_is_wrong(visit
     assert is_on_top(page.locator("#number .warning"))
 
 
-def test_without_its_folder_the_page_says_what_is_missing_and_what_to_run(visit, study, tmp_path):
-    page = visit(file=shutil.copyfile(study.results / "report.html", tmp_path / "report.html"))
-    number(page, PMI).click()
+@on_both_screens
+def test_without_its_folder_the_page_says_what_is_missing_and_what_to_run(visit, study, tmp_path, width):
+    page = visit("", width, shutil.copyfile(study.results / "report.html", tmp_path / "report.html"))
+    press(number(page, PMI))
     expect(page.locator("#error")).to_contain_text("report/table-news.js is missing")
     expect(page.locator("#error")).to_contain_text("polyprompt report results/s --one-file s.html")
     expect(page.locator(".value")).to_have_text(number(page, PMI).inner_text())
@@ -318,9 +321,10 @@ def test_the_contents_lead_to_each_section_and_nothing_covers_it(visit, width):
     links = page.locator("nav a")
     sections = page.locator("main section").evaluate_all("(all) => all.map((own) => `#${own.id}`)")
     assert links.evaluate_all("(all) => all.map((own) => own.hash)") == sections
+    assert links.evaluate_all("(all) => all.every((own) => own.scrollWidth <= own.clientWidth)")
     for section in reversed(sections):
         if width == PHONE:
-            page.locator("#to-contents").click()
+            press(page.locator("#to-contents"))
         press(page.locator(f'nav a[href="{section}"]'))
         assert is_on_top(page.locator(f"{section} h2"))
 
@@ -337,6 +341,33 @@ def test_labels_stay_in_view_in_a_wide_or_tall_table_and_cover_no_focus(visit, w
         for _ in range(26):
             page.keyboard.press("Shift+Tab")
             assert is_on_top(page.locator(":focus"))
+
+
+def test_a_value_stays_in_line_with_its_label_above_its_small_print(visit):
+    page = visit("table-quiz")
+    page.locator("#table-quiz").get_by_label("With details").check()
+    row = page.locator("#table-quiz tbody tr").first
+    label, *values = (one.bounding_box()["y"] for one in row.locator(".stub, .ours > span").all())
+    assert max(values) - min(values) < 1
+    assert values[0] == pytest.approx(label, abs=6)
+
+
+def test_on_a_phone_a_label_that_all_rows_share_stands_above_the_table(visit):
+    for width, labels in ((LAPTOP, ["m", "direct"]), (PHONE, ["Model: m", "direct"])):
+        shown = visit(width=width).locator(
+            "#table-wide :is(.shared-labels, tbody tr:first-child .stub):visible"
+        )
+        expect(shown).to_have_text(labels)
+
+
+def test_the_answer_fits_a_laptop_and_has_the_flags_under_the_method(visit):
+    page = visit()
+    row = page.locator("#table-answer tr", has=page.locator(f'[data-id="{NATLAN}"]'))
+    flagged = row.locator("th").evaluate("(own) => getComputedStyle(own, '::after').content")
+    assert "1 leaked" in flagged
+    assert page.locator(".card .scroll").evaluate_all(
+        "(all) => all.every((own) => own.scrollWidth <= own.clientWidth)"
+    )
 
 
 def test_on_a_phone_words_stay_whole_and_a_verdict_stands_beside_its_method(visit):
@@ -367,8 +398,9 @@ def test_on_a_phone_words_stay_whole_and_a_verdict_stands_beside_its_method(visi
     assert broken == []
 
 
-def test_downloads_say_what_they_are_and_leave_the_page_open(visit, study):
-    page = visit()
+@on_both_screens
+def test_downloads_say_what_they_are_and_leave_the_page_open(visit, study, width):
+    page = visit(width=width)
     links = page.locator("#table-news .download")
     expect(links).to_contain_text(["CSV", "Markdown", "LaTeX", "LaTeX with caption", "Details"])
     for address in page.locator(".download").evaluate_all(

@@ -1,13 +1,14 @@
-"""Reproduced against published values, for scores and for gains over `direct`."""
+"""Reproduced against published values, for scores and for gains over the baseline."""
 
 import csv
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from polyprompt.numbers.number import Number
+from polyprompt.study.methods import DIRECT
 
-KINDS = SCORE, GAIN = "score", "gain over direct"
+SCORE = "score"
 # Times depend on the hardware.
 _NOT_COMPARABLE = ("seconds", "seconds_increase_pct")
 
@@ -38,11 +39,22 @@ def _gaps(numbers: Sequence[Number]) -> Iterator[Gap]:
         direct = by_run.get((number.artifact, number.baseline or "", metric, number.place["subset"]))
         if direct and direct.value is not None and direct.published is not None:
             gains = round(number.published - direct.published, 6), number.value - direct.value
-            yield Gap(number.id, GAIN, metric, number.status, *gains)
+            yield Gap(number.id, _gain_over(number.against), metric, number.status, *gains)
+
+
+def _gain_over(baseline: str) -> str:
+    return f"gain over {baseline}"
+
+
+def kinds_in(found: Iterable[str]) -> list[str]:
+    """Scores come first, and then at least one kind of gain."""
+    return [SCORE, *(sorted(set(found) - {SCORE}) or [_gain_over(DIRECT)])]
 
 
 def read_gaps(path: Path) -> dict[str, list[dict[str, str]]]:
     """The rows of the summary's CSV file, by kind."""
     with path.open(newline="", encoding="utf-8") as file:
         rows = list(csv.DictReader(file))
-    return {kind: [row for row in rows if row["kind"] == kind] for kind in KINDS}
+    return {
+        kind: [row for row in rows if row["kind"] == kind] for kind in kinds_in(row["kind"] for row in rows)
+    }

@@ -1,4 +1,4 @@
-"""The summary stage: reproduced against published, for scores and for gains over `direct`."""
+"""The summary stage: reproduced against published, for scores and for gains over the baseline."""
 
 from collections.abc import Sequence
 from dataclasses import astuple, fields
@@ -7,14 +7,12 @@ from typing import Any
 
 from polyprompt.core.escape import csv_text
 from polyprompt.core.files import write_text
-from polyprompt.numbers.agreement import KINDS, Gap, gaps
+from polyprompt.numbers.agreement import Gap, gaps, kinds_in
 from polyprompt.numbers.number import Drawing, Numbers, Panel, Trace, read_numbers
 from polyprompt.records.job import Context
 from polyprompt.report import figure
-from polyprompt.report.notes import baselines_of
 from polyprompt.scoring.metrics import METRICS
 from polyprompt.study.artifacts import Figure
-from polyprompt.study.methods import DIRECT
 
 _FIGURE = Figure.model_construct(title="Our values against the published ones", kind="gains")
 DRAWING = Drawing("summary", "figure-summary", _FIGURE, {})
@@ -44,10 +42,10 @@ def write_facts(files: tuple[Path, ...], folder: Path, outputs: Sequence[Path]) 
 def shown(files: tuple[Path, ...], folder: Path) -> Numbers:
     numbers = read_numbers(files, folder)
     found, panels = gaps(numbers), []
-    for kind in KINDS:
+    for kind in kinds_in(gap.kind for gap in found):
         own = [gap for gap in found if gap.kind == kind]
         panel = Panel(
-            title=kind.capitalize().replace(DIRECT, baselines_of(numbers)),
+            title=kind[0].upper() + kind[1:],
             x_label="published",
             y_label="ours",
             message="not-run",

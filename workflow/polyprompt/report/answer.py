@@ -258,7 +258,7 @@ def _judged(tested: Sequence[Number], group: Sequence[Number], lookup: _Lookup, 
         sentences = [f"{which} is worse than {baseline}. The closest is {method}: {facts}."]
     else:
         sentences = [f"There is no evidence that a method is better than {baseline}."]
-        sentences += [f"The best of the others is {method}: {facts}.", *_power(shown)]
+        sentences.append(f"The best of the others is {method}: {facts}.")
     if shown.upper_bound:
         sentences.append(
             f"This method's score is an {UPPER_BOUND}: it reads the data set's own translation, as if a translator "
@@ -275,7 +275,7 @@ def _judged(tested: Sequence[Number], group: Sequence[Number], lookup: _Lookup, 
         )
     if best and (others := [_method(number, group) for number in tested if number.mark == "gain"]):
         sentences.append(f"Also better: {', '.join(others)}.")
-    return " ".join(sentences)
+    return " ".join([*sentences, *_power(shown)])
 
 
 def _power(number: Number) -> Iterator[str]:

@@ -89,7 +89,7 @@ def tally(judged: Judged) -> list[str]:
         judged.rule,
         verdict,
         f"{counts}, of {judged.planned}",
-        f"{wins} of {groups}" if groups else "none",
+        f"{wins} of {groups}" if groups else "",
         _over_all_groups(judged),
     ]
 

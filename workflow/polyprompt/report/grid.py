@@ -114,6 +114,11 @@ class Grid:
             for depth in range(len(self.columns[0]))
         ]
 
+    @property
+    def are_shared(self) -> list[bool]:
+        """For each level of the row labels, whether it is the same in all rows."""
+        return [len(set(labels)) == 1 for labels in zip(*(row.labels for row in self.rows), strict=True)]
+
     def details(self) -> TextTable:
         """One row for each number, with all that the clean form leaves out."""
         dimensions = self._table.dimensions

@@ -58,6 +58,7 @@ function labelCells(table) {
     title.hidden = cells.every((cell) => !cell.textContent);
     cells.forEach((cell) => (Object.assign(cell, { hidden: title.hidden }).dataset.label = title.textContent));
   }
+  for (const flags of table.querySelectorAll("td.flags:not(:empty)")) flags.parentElement.cells[0].dataset.flagged = flags.textContent;
 }
 
 // The last row labels stay in view, as many as leave half the width for numbers. No focus may hide under them.
@@ -84,6 +85,10 @@ function fitTables(frames) {
 function watchTables() {
   const observer = new ResizeObserver((entries) => fitTables([...new Set(entries.map(({ target }) => target.closest(".tall")))]));
   for (const frame of document.querySelectorAll(".tall")) {
+    // On a narrow screen, labels that all rows share stand above the table, and leave room for its numbers.
+    const titles = frame.querySelector("thead").lastElementChild.cells;
+    const shared = [...frame.querySelectorAll("tbody tr:first-child .shared:not(:empty)")].map((cell) => `${titles[cell.cellIndex].textContent}: ${cell.textContent}`);
+    if (shared.length) frame.before(make("p", "shared-labels", shared.join(" · ")));
     frame.before(Object.assign(make("p", "hint", "Scroll the table sideways for more columns →"), { hidden: true }));
     Object.assign(frame, { role: "region", ariaLabel: frame.closest("section").firstElementChild.textContent });
     frame.addEventListener("focusin", ({ target }) => {
