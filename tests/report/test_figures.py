@@ -166,9 +166,10 @@ def test_every_subject_can_be_found_among_points_that_coincide():
     assert found == dict(zip(trace.texts, zip(trace.x, trace.y, strict=True), strict=True))
 
 
-def test_series_differ_when_the_colours_run_out():
-    traces = [Trace(label=name, style="points", x=[0], y=[0]) for name in "abcde"]
-    figure = figure_of(plots=[Panel(title="", traces=traces)], kind="state-map", colours=["blue", "red"])
+@pytest.mark.parametrize("colours", [{}, {"colours": ["blue", "red"]}])
+def test_series_differ_when_the_colours_run_out(colours):
+    traces = [Trace(label=name, style="points", x=[0], y=[0]) for name in "abcdefgh"]
+    figure = figure_of(plots=[Panel(title="", traces=traces)], kind="state-map", **colours)
     looks = {
         (points.get_facecolor().tobytes(), points.get_paths()[0].vertices.tobytes())
         for points in drawn(*figure).axes[0].collections

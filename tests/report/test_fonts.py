@@ -10,9 +10,11 @@ from matplotlib.font_manager import findSystemFonts
 from matplotlib.image import imread
 
 from polyprompt.audit.markup import of_latex
+from polyprompt.numbers.number import DIMENSIONS, Drawing, Number
 from polyprompt.report import fonts
-from polyprompt.report.grid import TextTable
+from polyprompt.report.grid import Grid, TextTable
 from polyprompt.report.latex import write_table as write_latex
+from polyprompt.study.artifacts import Table
 
 CHINESE = "下列关于冰变成水的说法中，哪一项是正确的？（提示：温度不变）"
 SIGNS = "①⑫αΩάіїⅢ∑≤⩽∵℃₂"
@@ -178,6 +180,29 @@ def test_a_tall_or_wide_table_keeps_its_type_readable(tmp_path, columns, rows):
     assert min(max(float(c) - float(a), float(d) - float(b)) for a, b, c, d in boxes) > 0.7 * 44.5
     read = of_latex((tmp_path / "float.tex").read_text(), "").rows
     assert [[cell.text for cell in row] for row in read] == [table.header, *cells]
+
+
+@pytest.mark.slow
+@needs_tex
+@pytest.mark.parametrize("columns", [6, 8, 10, 12])
+def test_the_small_print_of_a_table_that_shrinks_keeps_6_points(tmp_path, columns):
+    places = [dict.fromkeys(DIMENSIONS, "") | {"method": "direct", "subset": f"s{n}"} for n in range(columns)]
+    facts = {"status": "substitute", "notes": [], "published": None, "value": 50, "ci_low": 41, "ci_high": 59}
+    numbers = [Number(id=place["subset"], artifact="", place=place, **facts) for place in places]
+    labels = {name: [(place[name],) * 2 for place in places] for name in DIMENSIONS}
+    table = Table(title="T", select={"experiments": "e"}, rows="method", columns="subset", intervals=True)
+    grid = Grid(Drawing("t", "table-t", table, labels), table, numbers)
+    write_latex(grid, "t", *(tmp_path / name for name in ("bare.tex", "float.tex", "t.otf")))
+    page = r"\newgeometry{textwidth=16cm,textheight=24.7cm}"
+    assert (
+        compiled("pdflatex", tmp_path, rf"{page}\input{{float.tex}}", "geometry").count("[41.0,59.0]")
+        == columns
+    )
+    command = ["pdftohtml", "-xml", "-stdout", "-zoom", "3", "paper.pdf"]
+    sizes = re.findall(
+        r'<fontspec [^>]*size="(\d+)"', subprocess.check_output(command, cwd=tmp_path, text=True)
+    )
+    assert min(map(int, sizes)) >= 3 * 6
 
 
 def test_the_audit_reads_every_script_back():

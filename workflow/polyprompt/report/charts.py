@@ -28,11 +28,15 @@ _PUBLISHED: dict[str, Any] = {
 _RIGHT_COLOUR = "#555555"
 # On the right axis, a point's shape says how it compares with direct.
 _SHAPES = {"below direct": "o", "above direct": "^"}
-# So that series differ in grey, too.
-MARKERS = "os^vPXD"
+# So that series differ in grey, too. Their number is prime, so they do not repeat together with the colours.
+_MARKERS = "os^vPXD<>p*"
 _HATCHES = (None, "////", "....", "xxxx")
 _AXIS = 0.55  # inches for an axis's figures and label
 _MOST_ROWS = 30
+
+
+def marker_of(index: int) -> str:
+    return _MARKERS[index % len(_MARKERS)]
 
 
 class Chart:
@@ -55,9 +59,6 @@ class Chart:
 
     def colour(self, index: int) -> str:
         return self.figure.colours[index % len(self.figure.colours)]
-
-    def marker(self, index: int) -> str:
-        return MARKERS[(index + index // len(MARKERS)) % len(MARKERS)]
 
     def mark(self, number: Number) -> str:
         return SUBSTITUTE_MARK * (self._is_mixed and number.status == "substitute")
@@ -84,7 +85,7 @@ class Chart:
     def series_keys(self, **look: Any) -> list[Artist]:
         return [
             Line2D(
-                [], [], color=self.colour(index), marker=self.marker(index), markersize=4, label=name, **look
+                [], [], color=self.colour(index), marker=marker_of(index), markersize=4, label=name, **look
             )
             for index, name in enumerate(self.names(self.figure.series, self.series))
         ]
@@ -212,9 +213,7 @@ def _dot(axes: Axes, chart: Chart, number: Number, y: float) -> None:
     if number.ci_low is not None and number.ci_high is not None:
         axes.plot([number.ci_low, number.ci_high], [y, y], color=chart.colour(index), linewidth=0.7)
     if number.value is not None:
-        axes.plot(
-            number.value, y, chart.marker(index), markersize=2.6, color=chart.colour(index), clip_on=False
-        )
+        axes.plot(number.value, y, marker_of(index), markersize=2.6, color=chart.colour(index), clip_on=False)
     if number.published is not None:
         # Around our dot, which it would hide where the two agree.
         colour = chart.colour(index) if len(chart.series) > 1 else "black"
@@ -276,7 +275,7 @@ def _line(
     axes: Axes, chart: Chart, numbers: Sequence[Number], places: Sequence[Position], shift: float
 ) -> None:
     index, is_right = chart.index(numbers[0]), numbers[0].place["metric"] == chart.figure.right
-    colour, marker = (_RIGHT_COLOUR, "s") if is_right else (chart.colour(index), chart.marker(index))
+    colour, marker = (_RIGHT_COLOUR, "s") if is_right else (chart.colour(index), marker_of(index))
     points = []
     for number in numbers:
         x = chart.place(number, places, 0 if is_right else 0.16) + shift
@@ -300,7 +299,9 @@ def _line_keys(chart: Chart) -> list[Artist]:
     if not chart.figure.series:
         keys[0].set_label(chart.metric([n for n in chart.numbers if n.place["metric"] != chart.figure.right]))
     look: dict[str, Any] = {"color": _RIGHT_COLOUR, "markersize": 4}
-    keys.append(Line2D([], [], linestyle="--", label=f"{chart.metric(on_right)} (right axis)", **look))
+    keys.append(
+        Line2D([], [], linestyle="--", marker="s", label=f"{chart.metric(on_right)} (right axis)", **look)
+    )
     shown = {_comparison(chart, number) for number in on_right}
     return keys + [
         Line2D([], [], linestyle="", marker=shape, label=name, **look)

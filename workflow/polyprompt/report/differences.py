@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 
 from polyprompt.numbers.number import MEAN, Drawing, Number, Position, position
 from polyprompt.report.captions import difference
-from polyprompt.report.charts import Chart
+from polyprompt.report.charts import Chart, marker_of
 from polyprompt.report.notes import NOT_RUN, baselines_of
 from polyprompt.report.sheet import LINE, TYPE, Sheet, inches, limits, lines, stripe, wrap
 from polyprompt.study.artifacts import Figure
@@ -88,7 +88,7 @@ def _row(axes: Axes, chart: Chart, number: Number, places: Sequence[Position], t
         axes.plot([low, high], [y, y], color=chart.colour(index), linewidth=1.2)
     if number.delta is not None:
         look = _LOOKS[_VERDICTS[number.mark]]
-        axes.plot(number.delta, y, chart.marker(index), color=chart.colour(index), markersize=4.5, **look)
+        axes.plot(number.delta, y, marker_of(index), color=chart.colour(index), markersize=4.5, **look)
 
 
 def _keys(chart: Chart) -> list[Artist]:

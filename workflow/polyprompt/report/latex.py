@@ -12,14 +12,17 @@ from unicodedata import east_asian_width
 from polyprompt.core.files import write_text
 from polyprompt.report import fonts
 from polyprompt.report.grid import SIGNS, CellText, Grid, TextTable
-from polyprompt.report.notes import SUBSTITUTE_NOTE
+from polyprompt.report.notes import NOT_RUN, SUBSTITUTE_NOTE
 
 _COLOURS = {"loss": "1,0.85,0.85", "gain": "1,0.96,0.75", "best": "0.8,0.93,0.8"}
 # Shrunk to a page of 16 cm, type of 10 pt still has 7.
 _TEXT_WIDTH_CM = 22.8
 # A table that is wider than this is turned on its side, and a taller one goes on in a further float.
-_UPRIGHT_CM, _TALLEST_CM, _TALLEST_TURNED_CM = 26, 28, 23
+_UPRIGHT_CM, _TALLEST_CM, _TALLEST_TURNED_CM = 24.5, 28, 23
 _COLUMN_CM = 9
+# A table that is wider than this shrinks so far that its small print and marks must start larger.
+_TIGHT_CM, _TIGHT_TURNED_CM = 17, 25
+_TIGHT = r"\tabcolsep=3pt\let\scriptsize\small\def\textsuperscript#1{\raisebox{.6ex}{\small#1}}%"
 _LINE_CM = 0.48
 _NOTE_CM = 0.003  # of height, for each letter of the notes
 _LETTER_CM = 0.19
@@ -77,6 +80,7 @@ def write_table(table: Grid | TextTable, label: str, bare: Path, floating: Path,
         rows = partial(_text, table, widths, escape)
     width = sum(widths) + _GAP_CM * len(widths)
     kind, is_turned = "table*" if width > _COLUMN_CM else "table", width > _UPRIGHT_CM
+    is_tight = isinstance(table, Grid) and width > (_TIGHT_TURNED_CM if is_turned else _TIGHT_CM)
     # The bare tabular has no notes, and must still say what it is. So must each part of a float.
     warning = [rf"\multicolumn{{{len(widths)}}}{{l}}{{\scriptsize {escape(SUBSTITUTE_NOTE)}.}} \\"]
     warning *= any(note.startswith(SUBSTITUTE_NOTE) for note in table.notes)
@@ -98,6 +102,7 @@ def write_table(table: Grid | TextTable, label: str, bare: Path, floating: Path,
             else r"\begin{adjustbox}{max totalheight=0.96\textheight}\begin{minipage}{\linewidth}\centering",
             caption,
             r"\begin{adjustbox}{max width=\linewidth, max totalheight=0.85\textheight}",
+            *[_TIGHT] * is_tight,
             *rows(part),
             r"\bottomrule",
             *(() if is_last else warning),
@@ -148,7 +153,7 @@ def _cell(text: CellText, marks: int, escape: _Writer) -> str:
         main = rf"\textbf{{{main}}}"
     if text.colour:
         main = rf"{{\fboxsep=1pt\kern-1pt\colorbox[rgb]{{{_COLOURS[text.colour]}}}{{{main}}}\kern-1pt}}"
-    if marks and main:
+    if marks and text.value not in ("", NOT_RUN):
         # Raised, an arrow would look like a dagger.
         raised, arrows = escape(text.marks), escape(SIGNS[text.colour]) if text.colour else ""
         own = rf"\textsuperscript{{{raised}}}" * bool(raised) + rf"{{\scriptsize {arrows}}}" * bool(arrows)

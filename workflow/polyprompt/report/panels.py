@@ -11,10 +11,10 @@ from matplotlib.transforms import Bbox
 
 from polyprompt.core.escape import csv_text
 from polyprompt.numbers.number import Panel, Trace
-from polyprompt.report.charts import MARKERS
+from polyprompt.report.charts import marker_of
 from polyprompt.report.sheet import LINE, TYPE, Sheet, inches, lines, stripe, wrap
 
-_DASHES = ("-", (0, (4, 1.2)), (0, (1, 1)), (0, (5, 1, 1, 1)))
+_DASHES = ("-", (0, (4, 1.2)), (0, (1, 1)), (0, (5, 1, 1, 1)), (0, (2, 2)), (0, (8, 1.5)))
 _NEIGHBOURS_WITHIN = 0.015  # of the points' range
 
 
@@ -160,7 +160,7 @@ def _draw_trace(axes: Axes, trace: Trace, colour: str, index: int, is_dense: boo
         axes.margins(x=0.005)
         return []
     if trace.style == "points":
-        size, marker = 5 if is_dense else 12, MARKERS[index % len(MARKERS)]
+        size, marker = 5 if is_dense else 12, marker_of(index)
         return [
             axes.scatter(
                 trace.x, trace.y, size, colour, marker=marker, alpha=0.75, linewidths=0, label=trace.label
