@@ -28,7 +28,7 @@ def caveats(numbers: Sequence[Number]) -> list[str]:
 
     notes = []
     if substitutes := reasons("substitute"):
-        notes.append(f"{SUBSTITUTE_NOTE}: {'; '.join(_merged(substitutes))}.")
+        notes.append(f"{SUBSTITUTE_NOTE}: {'; '.join(merged(substitutes))}.")
     if missing := reasons("not-run"):
         notes.append(f"not-run: {'; '.join(missing)}.")
     if manner := {number.run for number in numbers if number.manner}:
@@ -71,7 +71,7 @@ def _each_answer_once(numbers: Sequence[Number]) -> dict[str, list[Number]]:
     return {run: [own[ALL_ITEMS]] if ALL_ITEMS in own else list(own.values()) for run, own in by_run.items()}
 
 
-def _merged(notes: Sequence[str]) -> list[str]:
+def merged(notes: Sequence[str]) -> list[str]:
     """One clause per stand-in, however many models it replaces."""
     replaced = defaultdict(list)
     for note in notes:

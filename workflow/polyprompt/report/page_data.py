@@ -19,6 +19,7 @@ from polyprompt.records import layout
 from polyprompt.records.results import Results
 from polyprompt.report import page_words as words
 from polyprompt.report.explain import as_text, departures_of
+from polyprompt.report.notes import merged
 from polyprompt.scoring.metrics import METRICS
 from polyprompt.scoring.scores import FITTING, ScoredRun, Scores
 from polyprompt.study.methods import DIRECT, METHODS, Method
@@ -137,7 +138,7 @@ class PageData:
             "value": "" if number.value is None else number.text(number.value),
             "interval": number.interval(number.ci_low, number.ci_high),
             "status": (number.status, words.STATUSES[number.status]),
-            "notes": number.notes,
+            "notes": merged(number.notes),
             "parts": [(part, self._titles[part]) for part in number.parts],
             "facts": list(words.facts_of(number)),
             "departures": departures_of(self._results, number.place),

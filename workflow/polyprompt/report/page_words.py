@@ -53,7 +53,10 @@ def facts_of(number: Number) -> Iterator[Line]:
         yield "Published", str(number.published)
     if number.candidates:
         runs = (f"{run.rpartition('/')[2]} ({number.text(own)})" for run, own in number.candidates.items())
-        yield "The best of", ", ".join(runs)
+        yield (
+            "The best of",
+            f"{', '.join(runs)}. In brackets is the score that decided, or the sum if several did.",
+        )
     if number.replicates:
         values = ", ".join(map(number.text, number.replicates.values()))
         spread = (
