@@ -94,7 +94,7 @@ class Probe:
         self._shape = _BLOOMZ if "bloomz" in job.spec.speaker.name else _QWEN_14B
         self.details: dict[str, Any] = {"probe": "scripted"}
 
-    def count(self, pairs: Sequence[tuple[Sequence[int], Sequence[int]]], label: str) -> Counts:
+    def count(self, pairs: Sequence[tuple[Sequence[int], Sequence[int]]], label: str, **_: object) -> Counts:
         *shape, mean = self._shape
         steps, rng = np.array([len(output) for _, output in pairs]), _generator(label)
         rates = np.random.default_rng(0).random(shape) ** (1 / mean - 1)
