@@ -368,6 +368,9 @@ def test_the_answer_fits_a_laptop_and_has_the_flags_under_the_method(visit):
     assert page.locator(".card .scroll").evaluate_all(
         "(all) => all.every((own) => own.scrollWidth <= own.clientWidth)"
     )
+    page.set_viewport_size({"width": 780, "height": 800})
+    row.locator("th").scroll_into_view_if_needed()
+    assert is_on_top(row.locator(".verdict .tag"))
 
 
 def test_on_a_phone_words_stay_whole_and_a_verdict_stands_beside_its_method(visit):

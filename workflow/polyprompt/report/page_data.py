@@ -173,7 +173,7 @@ class PageData:
         }
 
     def _sample(self, setups: Mapping[str, RunSpec]) -> Iterator[Script]:
-        """The items with their versions, what the translators wrote, and then each job's outputs and scores."""
+        """The items with their versions, each job's outputs and scores, and then what the translators wrote."""
         corpus, sample = Corpus(self._results.folder), next(iter(setups.values())).sample
         items, key = corpus.items(sample), _key("items", sample.name)
         versions = {given.key: given for run in setups for given in self._given(run) if given.key}
@@ -187,6 +187,8 @@ class PageData:
                 for item in items[start : start + ITEMS_PER_BLOCK]
             )
             yield f"{key}-{block}", list(rows)
+        for job in dict.fromkeys(map(_job, setups)):
+            yield from self._answers(job, [run for run in setups if _job(run) == job], items)
         files: dict[Path, set[str]] = defaultdict(set)
         for step in (step for given in versions.values() for step in _steps(given.version)):
             files[layout.translations(str(step.translator), sample)].add(step.key)
@@ -195,8 +197,6 @@ class PageData:
                 files[back].add(run)
         for file, wanted in files.items():
             yield from self._lines(file, "version", wanted, items, {})
-        for job in dict.fromkeys(map(_job, setups)):
-            yield from self._answers(job, [run for run in setups if _job(run) == job], items)
 
     def _answers(self, job: str, runs: Sequence[str], items: Sequence[Item]) -> Iterator[Script]:
         files = [Scores.read(self._results.folder / source) for source in sorted(self._sources[job])]
