@@ -107,6 +107,20 @@ def test_a_model_that_reads_the_passage_is_right_under_every_method(scripted, sc
     assert not re.search("Pferd|schläft|Katze", native)
 
 
+@pytest.mark.parametrize(("language", "mark"), [("de", "best"), ("zh", "manner")])
+def test_f1_by_words_gets_no_verdict_against_f1_by_characters(scripted, script, language, mark):
+    files = {code: f"own.{code}.json" for code in (language, "en")}
+    for code, file in files.items():
+        word = {"de": "Hund", "zh": "小狗", "en": "dog"}[code]
+        rows = [{"passage": f"{word} {n}", "question": "?", "answer": word} for n in range(20)]
+        (scripted.folder / file).write_text(json.dumps(rows))
+    scripted.study["datasets"]["own"] = {"task": "extractive-qa", "language": language, "files": files}
+    scripted.study["experiments"]["e"] = {"dataset": "own", "models": "m", "methods": ["direct", "natlan"]}
+    script.replies["m"] = lambda query: "dog" if "dog" in last_message(query) else "x"
+    scripted.run("numbers.csv")
+    assert scripted.numbers()[f"table-answer/m/own/{language}/natlan_en/f1"]["mark"] == mark
+
+
 def test_a_quiz_with_four_options_has_the_items_and_prompts_of_release_020(scripted):
     old = ROOT / "tests" / "fixtures" / "release-0.2.0" / "workspace"
     (scripted.folder / "quiz.csv").write_bytes((old / "quiz.csv").read_bytes())

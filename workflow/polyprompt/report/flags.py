@@ -66,6 +66,11 @@ FLAGS = {
         "were answered by another snapshot of the model",
         "name one snapshot in the model's path, or change its revision to ask again",
     ),
+    "other_units": Flag(
+        "other units",
+        "were scored by words where the item's own language counts characters, or the reverse",
+        "use a translator, whose answers are translated back",
+    ),
 }
 
 

@@ -20,6 +20,7 @@ from polyprompt.reading.translation_faults import faults_of
 from polyprompt.reading.worked import read_as_clp, read_worked
 from polyprompt.records import layout
 from polyprompt.scoring.manner import OTHER_SNAPSHOT, with_stock_phrase
+from polyprompt.scoring.metrics import is_spaced
 from polyprompt.scoring.scores import MeasureSpec, ScoredRun
 from polyprompt.study.runs import ANSWER, RunSpec, Version, job_of
 from polyprompt.study.tasks import PASSAGE, TASKS
@@ -128,11 +129,16 @@ class Answers:
         frame = frame_of(setup, spec.templates, spec.task, list(self.items[0].fields))
         reader = Reader(spec.task, setup.output_language, spec.readings.get(run), frame)
         faults = [self._faults(version) for version in setup.versions if version.recipe]
+        # F1 by English words is on another scale than F1 by Chinese characters.
+        language, target = self.language(run), spec.sample.target
+        has_other_units = language != target and is_spaced(language) != is_spaced(target)
         for item, line in zip(self.items, self.lines[run], strict=True):
             reading = self._reading(reader, setup, line, corpus.versions(setup, item))
             text, flags = reading.text, [*_flags_of(line), *reading.flags]
             if line["details"].get("model") in self._snapshots[1:]:
                 flags.append(OTHER_SNAPSHOT)
+            if has_other_units:
+                flags.append("other_units")
             flags += (fault for own in faults for fault in own.get(item.id, ()))
             if setup.back and (back := self._back(setup.back.translator).get((run, item.id))):
                 text, flags = back[ANSWER].text or "", [*flags, *back[ANSWER].flaws]

@@ -17,6 +17,7 @@ _FLAGS = (
     *("hit_token_limit", "cut_translation", "overlong"),
     *("refused", "filtered", "refused_translation"),
     *("leaked_answer", "among_examples", "lost_option", "reordered_options", "other_language"),
+    "other_units",
 )
 OTHER_SNAPSHOT = "other_snapshot"
 
