@@ -64,7 +64,11 @@ def _coverage(findings: Findings) -> Iterator[str]:
         yield from (f"  {name}" for name in findings.strays)
     if left_over := findings.left_over:
         yield f"Not checked, since the study does not make them: {len(left_over)} files, such as {left_over[0]}."
-    by_hash = (f"{kind} ({count} files)" for kind, count in sorted(findings.by_hash.items()) if count)
+    by_hash = (
+        f"{kind} ({count} file{'s' * (count > 1)})"
+        for kind, count in sorted(findings.by_hash.items())
+        if count
+    )
     yield f"Checked by hash only: {', '.join(by_hash)}; and the points of any t-SNE map."
 
 
