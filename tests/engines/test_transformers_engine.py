@@ -4,6 +4,7 @@ import dataclasses
 import json
 import platform
 import shutil
+import sys
 from array import array
 from collections import Counter
 
@@ -18,6 +19,7 @@ from plain_generation import STOPS, as_on_a_gpu, engine_for, mixed_queries, one_
 from polyprompt.core.errors import UserError
 from polyprompt.core.requests import Decoding, Prompt, Request
 from polyprompt.engines import encoder_decoder, network, packed_weights, padded, shared
+from polyprompt.engines.attention import Memory
 from polyprompt.engines.rows import add_sampling_noise, step_seed
 from polyprompt.engines.shared import group_by_prefix
 from polyprompt.models.describe import model_class
@@ -215,6 +217,34 @@ def test_outputs_that_outgrow_their_room_equal_plain_generate(
     assert token_ids(engine, queries) == expected
     assert max(map(len, expected)) > 64
     assert engine.details["largest_batch"] > 1
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("on_the_cpu")
+def test_a_cpu_batches_by_the_tokens_that_rows_hold_and_keeps_to_its_budget(tiny, site, monkeypatch):
+    budget, held, advance = 1000, [], shared.SharedPrefixGenerator._advance
+
+    def noted(self, rows, *rest):
+        held.append([row.held + 1 for row in rows])
+        return advance(self, rows, *rest)
+
+    monkeypatch.setattr(shared.SharedPrefixGenerator, "_advance", noted)
+    monkeypatch.setattr(network, "token_budget", lambda _: budget)
+    engine = engine_for(tiny("llama"), site)
+    engine.tokenizer.stop_ids = (9999,)  # every output runs on
+    queries = [ask(text, 120) for text in ["z" * 90, *"abcdefghijk"]]
+    assert token_ids(engine, queries) == one_by_one(engine, queries)
+    assert max(map(len, held)) > budget // (90 + 64)
+    assert 0.95 * budget < max(map(sum, held)) <= budget
+
+
+def test_a_vacated_slot_gives_its_pages_back_and_spares_its_neighbours():
+    memory = Memory()
+    memory.reserve(3, 64)
+    rows = memory.rows(0, torch.empty(2, 1, 512)).fill_(1)
+    memory.vacate([1])
+    assert rows[:, [0, 2]].all()
+    assert sys.platform != "linux" or not rows[:, 1].any()
 
 
 def test_a_sample_does_not_depend_on_when_its_room_grew(tiny, site, monkeypatch):

@@ -15,7 +15,7 @@ from torch.nn.attention.bias import causal_lower_right
 from torch.nn.functional import pad, scaled_dot_product_attention
 
 from polyprompt.engines.held_tokens import first_tokens, held_tokens, products
-from polyprompt.engines.memory import return_freed_memory, untouched_zeros
+from polyprompt.engines.memory import drop_pages, return_freed_memory, untouched_zeros
 from polyprompt.engines.step_graphs import ALIGNMENT, rounded_up
 
 _IMPLEMENTATION = "polyprompt_shared_prefix"
@@ -58,6 +58,13 @@ class Memory:
             old, new = slots[held.device]
             held[:, new, :, :length] = held[:, old, :, :length]
 
+    def vacate(self, slots: Sequence[int]) -> None:
+        """A CPU gets their memory back."""
+        for held in self._rows.values():
+            for slot in slots if held.is_cpu else ():
+                drop_pages(held[0, slot])
+                drop_pages(held[1, slot])
+
 
 def close_gaps(rows: list[Any], leaving: Container[Any]) -> tuple[list[int], list[int]]:
     """The last rows take the slots of those that leave. Returns the slots that they had, and their new ones."""
@@ -70,11 +77,12 @@ def close_gaps(rows: list[Any], leaving: Container[Any]) -> tuple[list[int], lis
     return sources, targets
 
 
-class Places(NamedTuple):
+class Places:
     """Where each token of a pass goes."""
 
-    slots: Tensor
-    tokens: Tensor
+    def __init__(self, slots: Tensor, tokens: Tensor) -> None:
+        self._slots, self._tokens = slots, tokens
+        self._lines: Tensor | None = None
 
     @classmethod
     def of_prompts(cls, first_slot: int, lengths: Sequence[int], device: torch.device) -> "Places":
@@ -91,8 +99,14 @@ class Places(NamedTuple):
 
     def write(self, held: Tensor, key: Tensor, value: Tensor) -> None:
         """The keys and values are (heads, tokens, size)."""
-        slots, tokens = self.slots.to(held.device), self.tokens.to(held.device)
-        held[:, slots, :, tokens] = torch.stack([key, value]).permute(2, 0, 1, 3)
+        if self._lines is None:  # every layer has the same shape
+            _, slots, heads, tokens, _ = held.shape
+            side, head = (torch.arange(count, device=self._slots.device) for count in (2, heads))
+            starts = (side[:, None, None] * slots * heads + head[:, None]) * tokens
+            self._lines = (starts + self._slots * heads * tokens + self._tokens).flatten()
+        held.flatten(0, 3).index_copy_(
+            0, self._lines.to(held.device), torch.stack([key, value]).flatten(0, 2)
+        )
 
 
 class Step(Protocol):

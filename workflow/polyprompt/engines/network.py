@@ -20,7 +20,7 @@ logging.getLogger("transformers.modeling_utils").addFilter(
 Work = TypeVar("Work")
 Result = TypeVar("Result")
 
-_LEAST_CPU_BYTES = 1024**3
+_LEAST_CPU_BYTES = 680 * 1024**2
 _MOST_TOKENS = 262_144
 
 

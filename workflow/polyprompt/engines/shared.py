@@ -2,10 +2,10 @@
 
 import sys
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import accumulate, pairwise
+from itertools import accumulate, islice, pairwise
 from typing import Any
 
 import numpy as np
@@ -32,6 +32,8 @@ ARCHITECTURES = ("gemma", "gpt2", "llama", "mistral", "phi3", "qwen2", "qwen3")
 # Enough prompt tokens in one pass to keep the matrix units busy; more only costs memory.
 _PASS_TOKENS = {"cpu": 512, "cuda": 8192}
 _MOST_ROWS = 512
+# On a CPU only the tokens that a slot holds take up memory, so the slots may add up to so many budgets.
+_SLOT_BUDGETS = 3
 
 
 @dataclass
@@ -155,7 +157,13 @@ class PackedNetwork:
 @dataclass(eq=False, kw_only=True)
 class _Row(Row):
     request: Request
+    expected: int = 0  # its tokens, as it took its slot
     held: int = 0  # its own tokens in memory, after the prefix
+
+    def tokens(self, shared: int, factor: int = 1) -> int:
+        """What it will hold, if it goes on for `factor` times as long as it is expected to."""
+        more = min(self.left, factor * max(FIRST_ROOM, len(self.output)))
+        return len(self.prompt) - shared + len(self.output) + more
 
 
 _Finished = Iterator[list[tuple[Request, list[int]]]]
@@ -165,6 +173,7 @@ class SharedPrefixGenerator:
     def __init__(self, network: Any, ending: Ending, budget: Budget) -> None:
         self._network, self._ending, self._budget = network, ending, budget
         self.packed = PackedNetwork(network)
+        self._on_cpu = network.device.type == "cpu"
 
     def generate(self, requests: Sequence[Request]) -> _Finished:
         """The requests must have one `batch_key`. An output ends at its `shared_room` at the latest."""
@@ -189,19 +198,14 @@ class SharedPrefixGenerator:
 
     def _size(self, rows: Sequence[_Row], shared: int) -> tuple[int, int]:
         """The number of slots, and the tokens in each. Memory that no further slot needs gives more room."""
-
-        def tokens(factor: int) -> int:
-            return -shared + max(
-                len(row.prompt) + len(row.output) + min(row.left, factor * max(FIRST_ROOM, len(row.output)))
-                for row in rows
-            )
-
-        least = tokens(1)
-        slots = self._budget.rows(least, min(len(rows), _MOST_ROWS))
-        return slots, max(least, min(tokens(GROWTH), self._budget.tokens // slots))
+        needs = [row.tokens(shared) for row in rows]
+        least, total = max(needs), self._budget.tokens * (_SLOT_BUDGETS if self._on_cpu else 1)
+        typical = max(sum(needs) // len(needs), least // 2) if self._on_cpu else least
+        slots = self._budget.rows(typical, min(len(rows), _MOST_ROWS))
+        return slots, max(least, min(max(row.tokens(shared, GROWTH) for row in rows), total // slots))
 
     def _round(self, rows: list[_Row], memory: Memory, shared: int) -> _Finished:
-        """Rows that fill their slots go on together in larger ones, as soon as they make a batch."""
+        """Rows that fill their slots, or the budget, go on together in larger ones, as soon as they make a batch."""
         # Longest first: running out of memory shows at once, and short rows make a short tail.
         waiting = deque(sorted(rows, key=lambda row: -len(row.prompt) - len(row.output)))
         longest = max(len(row.output) for row in rows)
@@ -213,34 +217,62 @@ class SharedPrefixGenerator:
             longer: list[_Row] = []
             while (admits := bool(waiting) and len(longer) < slots) or active:
                 # Rows share only the cost of decoding, so a CPU takes on more as outputs prove long.
-                wanted = max(4, 3 * longest, longest**2 // 2)
-                usable = min(slots, wanted) if self._network.device.type == "cpu" else slots
+                usable = min(slots, max(4, 3 * longest, longest**2 // 2)) if self._on_cpu else slots
+                new = self._fitting(islice(waiting, usable - len(active)), active, shared) if admits else []
                 # Waiting for several free slots lets their prompts share a pass.
-                if admits and usable - len(active) >= min(usable // 4 + 1, len(waiting)):
-                    stepped = self._start(waiting, active, usable, memory, shared)
+                fills_pass = sum(len(row.prompt) - shared for row in new) >= self.packed.pass_tokens
+                if fills_pass or len(new) >= min((len(new) + len(active)) // 8 + 1, len(waiting) or 1):
+                    stepped = self._start(waiting, active, len(new), memory, shared)
                 else:
                     stepped = self._advance(active, memory, shared)
                 longest = max(longest, *(len(row.output) for row in stepped))
                 finished = [row for row in stepped if self._ending.reached(row)]
-                full = [row for row in stepped if row.held == per_row and row not in finished]
-                sources, targets = close_gaps(active, {*finished, *full})
-                memory.move(sources, targets, max((active[slot].held for slot in targets), default=0))
+                full = self._outgrown([row for row in active if row not in finished], per_row)
+                self._retire(active, {*finished, *full}, memory)
                 longer += full
                 if finished:
                     yield [(row.request, row.output) for row in finished]
             if longer:
                 yield from self._round(longer, memory, shared)
 
+    def _fitting(self, candidates: Iterable[_Row], active: Sequence[_Row], shared: int) -> list[_Row]:
+        """The first ones, as far as the budget has room. A single row always runs."""
+        room = self._budget.tokens - sum(max(row.held, row.expected) for row in active)
+        fitting: list[_Row] = []
+        for row in candidates:
+            room -= row.tokens(shared)
+            if room < 0 and (active or fitting):
+                break
+            fitting.append(row)
+        return fitting
+
+    def _outgrown(self, rows: Sequence[_Row], per_row: int) -> list[_Row]:
+        """Those whose next token has no room. The longest stay, since they cost most to read again."""
+        rows = sorted(rows, key=lambda row: -row.held)
+        totals = accumulate(min(row.held + 1, per_row) for row in rows)
+        return [
+            row
+            for row, total in zip(rows, totals, strict=True)
+            if row.held == per_row or (total > self._budget.tokens and row is not rows[0])
+        ]
+
+    @staticmethod
+    def _retire(rows: list[_Row], leaving: set[_Row], memory: Memory) -> None:
+        sources, targets = close_gaps(rows, leaving)
+        memory.vacate(targets)
+        memory.move(sources, targets, max((rows[slot].held for slot in targets), default=0))
+        memory.vacate(range(len(rows), len(rows) + len(leaving)))
+
     def _start(
-        self, waiting: deque[_Row], rows: list[_Row], slots: int, memory: Memory, shared: int
+        self, waiting: deque[_Row], rows: list[_Row], most: int, memory: Memory, shared: int
     ) -> list[_Row]:
         new: list[_Row] = []
         tokens: list[int] = []
         positions: list[int] = []
-        while waiting and len(rows) + len(new) < slots and len(tokens) < self.packed.pass_tokens:
+        while len(new) < most and len(tokens) < self.packed.pass_tokens:
             new.append(row := waiting.popleft())
             own = [*row.prompt[shared:], *row.output]
-            row.held = len(own)
+            row.held, row.expected = len(own), row.tokens(shared)
             tokens += own
             positions += range(shared, shared + row.held)
         lengths = [row.held for row in new]

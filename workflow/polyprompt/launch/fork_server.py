@@ -56,6 +56,8 @@ LIBRARIES = {
 _GPU_DEVICES = ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg")
 # Nor does a pool of threads. A job that loads a model tells torch its own number.
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+# A decoding step reads every weight, which is up to half faster from huge pages. glibc reads this as it starts.
+_HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
 
 
 @contextmanager
@@ -71,7 +73,10 @@ def serving() -> Iterator[None]:
         command = [sys.executable, "-P", "-m", __name__, str(listener.fileno())]
         # Its input closes however Snakemake ends, and that ends it.
         with subprocess.Popen(
-            command, stdin=subprocess.PIPE, pass_fds=[listener.fileno()], env=os.environ | _ONE_THREAD
+            command,
+            stdin=subprocess.PIPE,
+            pass_fds=[listener.fileno()],
+            env=_HUGE_PAGES | os.environ | _ONE_THREAD,
         ):
             listener.close()
             os.environ[SERVER_VARIABLE] = path
