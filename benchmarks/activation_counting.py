@@ -29,7 +29,7 @@ MODEL = Model(path="HuggingFaceTB/SmolLM2-135M-Instruct", dtype="float32")
 PROMPT = "Translate this German sentence into English.\nGerman: {}\nEnglish:"
 ORIGIN = {"job": "benchmark"}
 # Keeping one byte per unit and step would take 1.6 MB for each item.
-MANY_UNITS = {
+MANY_UNITS: dict[str, Any] = {
     "model_type": "llama",
     "vocab_size": 256,
     "hidden_size": 16,

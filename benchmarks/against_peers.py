@@ -6,15 +6,16 @@ import math
 import os
 import subprocess
 import sys
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from os.path import commonprefix
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 
-from measure import machine
-from peers import PEERS, Job, run_worker, settings_of
+from measure import Cost, machine
+from peers import PEERS, Job, Settings, run_worker, settings_of
 from safetensors import safe_open
 from timed_study import Line, run_study, site_of
 
@@ -33,7 +34,6 @@ class Workload:
     experiment: dict[str, Any]
     items: int
     lm_eval_batches: tuple[int, ...]
-    trial_items: int  # so many choose a peer's settings
 
 
 _FLORES = {"flores": {"task": "translation", "source": "flores200"}}
@@ -44,11 +44,11 @@ _CEVAL = {
 _FIVE_SHOT = {"shots": 5, "examples": {"dataset": "dev"}, "max_new_tokens": 8}
 _XQUAD = {"xquad": {"task": "extractive-qa", "source": "xquad"}}
 WORKLOADS = {
-    "flores-t5": Workload(T5, _FLORES, "de-en", {"max_new_tokens": 128}, 200, (32, 64, 16), 128),
-    "flores-smol": Workload(SMOL, _FLORES, "de-en", {"max_new_tokens": 128}, 200, (64, 32, 128), 128),
-    "ceval-smol": Workload(SMOL, _CEVAL, "zh", _FIVE_SHOT, 104, (2, 1, 4), 16),
+    "flores-t5": Workload(T5, _FLORES, "de-en", {"max_new_tokens": 128}, 200, (32, 64, 16)),
+    "flores-smol": Workload(SMOL, _FLORES, "de-en", {"max_new_tokens": 128}, 200, (64, 32, 128)),
+    "ceval-smol": Workload(SMOL, _CEVAL, "zh", _FIVE_SHOT, 104, (2, 1, 4)),
     # Nothing was tuned on this one.
-    "xquad-smol": Workload(SMOL, _XQUAD, "de", {"max_new_tokens": 32}, 100, (8, 4, 16), 32),
+    "xquad-smol": Workload(SMOL, _XQUAD, "de", {"max_new_tokens": 32}, 100, (8, 4, 16)),
 }
 
 
@@ -71,6 +71,30 @@ def arithmetic(job: Job, lines: list[Line]) -> float:
         distinct = prompts - sum(len(commonprefix(pair)) for pair in pairwise(rows))  # noqa: RUF071
         total += sum(sizes.values()) * (distinct + outputs - len(rows))
     return float(2e-9 * total)
+
+
+class Trial(NamedTuple):
+    cost: Cost
+    outputs: list[str]
+    settings: Settings
+
+
+def best_trials(job: Job, choices: dict[str, list[Settings]], within: float) -> dict[str, Trial]:
+    """A peer tries further settings if its first took at most `within` times as long as the fastest peer."""
+
+    def run(peer: str, settings: Settings, most_seconds: float = math.inf) -> Trial:
+        trial = Trial(*PEERS[peer](replace(job, most_seconds=most_seconds), settings), settings)
+        print(f"{peer} at {settings}: {trial.cost}", flush=True)
+        return trial
+
+    best = {peer: run(peer, settings[0]) for peer, settings in choices.items() if settings}
+    least = min((trial.cost.seconds for trial in best.values()), default=0)
+    for peer in [peer for peer, trial in best.items() if trial.cost.seconds <= within * least]:
+        for settings in choices[peer][1:]:
+            with suppress(TimeoutError):
+                trial = run(peer, settings, best[peer].cost.seconds)
+                best[peer] = min(best[peer], trial, key=lambda one: one.cost.seconds)
+    return best
 
 
 def compare(name: str, workload: Workload, arguments: argparse.Namespace, folder: Path) -> dict[str, Any]:
@@ -105,16 +129,9 @@ def compare(name: str, workload: Workload, arguments: argparse.Namespace, folder
                 busy.kill()
         slowdown = round(sum(line["seconds"] for line in slowed) / generating, 2)
     peers = {}
-    for peer in PEERS if arguments.peer is None else arguments.peer:
-        choices = settings_of(peer, job, workload.lm_eval_batches)[: 1 if arguments.no_search else None]
-        if not choices:
-            continue
-        best = choices[0]
-        if len(choices) > 1:
-            trial = replace(job, prompts=job.prompts[: workload.trial_items])
-            best = min(choices, key=lambda settings: PEERS[peer](trial, settings)[0].seconds)
-        cost, outputs = PEERS[peer](job, best)
-        print(f"{name}: {peer} at {best}: {cost}", flush=True)
+    names = PEERS if arguments.peer is None else arguments.peer
+    choices = {peer: settings_of(peer, job, workload.lm_eval_batches) for peer in names}
+    for peer, (cost, outputs, best) in best_trials(job, choices, arguments.search_within).items():
         same = sum(line["output"].strip() == text.strip() for line, text in zip(lines, outputs, strict=True))
         ratio = round(cost.seconds / ours.seconds, 2)
         peers[peer] = {"cost": str(cost), "settings": best, "ratio": ratio, "same_outputs": same}
@@ -142,7 +159,12 @@ def main() -> None:
     parser.add_argument("--workload", choices=WORKLOADS, action="append")
     parser.add_argument("--peer", choices=PEERS, nargs="*", action="extend", help="with no name, none runs")
     parser.add_argument("--items", type=int, help="in place of each workload's own number")
-    parser.add_argument("--no-search", action="store_true", help="take each peer's likeliest settings")
+    parser.add_argument(
+        "--search-within",
+        type=float,
+        default=1.25,
+        help="how close to the fastest a peer must be to try further settings",
+    )
     parser.add_argument("--busy-core", action="store_true", help="also run ours beside a busy process")
     parser.add_argument("--threads", type=int, default=os.cpu_count())
     arguments = parser.parse_args()

@@ -16,7 +16,7 @@ from activation_counting import ORIGIN, count_live, generate
 from random_model import STOP, random_model
 
 from polyprompt.activations.probe import Probe
-from polyprompt.core.requests import Decoding, Query, Request
+from polyprompt.core.requests import Decoding, Message, Query, Request
 from polyprompt.engines.base import Site
 from polyprompt.engines.network import device_names
 from polyprompt.engines.padded import padded
@@ -87,7 +87,7 @@ def requests_for(engine: TransformersEngine, workload: Workload) -> list[Request
     examples, queries = [words(workload.example_tokens) for _ in range(4)], []
     for index in range(workload.requests):
         own, new = (int(mean * rng.uniform(0.5, 1.5)) for mean in (workload.own_tokens, workload.new_tokens))
-        message = {"role": "user", "content": " ".join(examples[index % 4] + words(own))}
+        message: Message = {"role": "user", "content": " ".join(examples[index % 4] + words(own))}
         queries.append(Query((message,), Decoding(max_new_tokens=new, beams=workload.beams)))
     pairs = zip(queries, engine.render(queries), strict=True)
     return [Request(f"{index:x}", *pair) for index, pair in enumerate(pairs)]

@@ -1,5 +1,6 @@
 """The time and memory of a command with its children, or of a call in a forked process."""
 
+import math
 import multiprocessing
 import os
 import platform
@@ -35,7 +36,10 @@ def _children_cpu_seconds() -> float:
 
 
 def measure(
-    command: Sequence[str | Path], folder: Path, environment: Mapping[str, str] | None = None
+    command: Sequence[str | Path],
+    folder: Path,
+    environment: Mapping[str, str] | None = None,
+    most_seconds: float = math.inf,
 ) -> Cost:
     log = folder / "last-command.log"
     started, cpu_before, peak = time.perf_counter(), _children_cpu_seconds(), 0
@@ -52,6 +56,11 @@ def measure(
             with suppress(psutil.Error):
                 tree = (root := psutil.Process(process.pid), *root.children(recursive=True))
                 peak = max(peak, sum(one.memory_full_info().pss for one in tree))
+            if time.perf_counter() - started > most_seconds:
+                for one in tree:
+                    with suppress(psutil.Error):
+                        one.kill()
+                raise TimeoutError
             with suppress(subprocess.TimeoutExpired):
                 # Looking takes from the cores that the command needs.
                 process.wait(max(0.25, 40 * (time.process_time() - looked)))

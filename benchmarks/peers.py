@@ -1,5 +1,6 @@
 """Runs lm-eval, vLLM and CTranslate2 on given prompts, each as a whole process, in float32."""
 
+import math
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -27,6 +28,7 @@ class Job:
     limit: int
     threads: int
     folder: Path
+    most_seconds: float = math.inf
 
     def tokenizer(self) -> Tokenizer:
         return Tokenizer.from_file(str(self.checkpoint.tokenizer))
@@ -38,12 +40,17 @@ class Job:
 
 
 def run_worker(
-    name: str, python: Path, task: dict[str, Any], folder: Path, **environment: str
+    name: str,
+    python: Path,
+    task: dict[str, Any],
+    folder: Path,
+    most_seconds: float = math.inf,
+    **environment: str,
 ) -> tuple[Cost, Any]:
     work = Path(mkdtemp(dir=folder))
     write_json(work / "task.json", task)
     environment |= {"OMP_NUM_THREADS": str(task["threads"]), "HF_HUB_OFFLINE": "1"}
-    return measure([python, WORKER, name], work, environment), read_json(work / "outputs.json")
+    return measure([python, WORKER, name], work, environment, most_seconds), read_json(work / "outputs.json")
 
 
 def run_lm_eval(job: Job, batch: int, documents: list[Any], task: dict[str, Any]) -> tuple[Cost, list[Any]]:
@@ -68,7 +75,7 @@ def run_lm_eval(job: Job, batch: int, documents: list[Any], task: dict[str, Any]
         "HF_HUB_OFFLINE": "1",
         "HF_DATASETS_CACHE": str(work / "data"),
     }
-    cost = measure(command, work, environment)
+    cost = measure(command, work, environment, job.most_seconds)
     return cost, sorted(
         read_jsonl(next(work.glob("out/*/samples_*.jsonl"))), key=lambda sample: sample["doc_id"]
     )
@@ -99,6 +106,7 @@ def vllm(job: Job, settings: Settings) -> tuple[Cost, list[str]]:
         VLLM / "python",
         task,
         job.folder,
+        job.most_seconds,
         VLLM_CPU_KVCACHE_SPACE="2",
         VLLM_CPU_OMP_THREADS_BIND=",".join(map(str, cores)) if settings["pinned"] else "nobind",
         VLLM_ENABLE_V1_MULTIPROCESSING="0",
@@ -121,7 +129,7 @@ def ctranslate2(job: Job, settings: Settings) -> tuple[Cost, list[str]]:
         "encoder_decoder": job.checkpoint.encoder_decoder,
         "tokens": [list(map(tokenizer.id_to_token, e.ids)) for e in job.encodings()],
     }
-    cost, outputs = run_worker("ctranslate2", LM_EVAL / "python", task, job.folder)
+    cost, outputs = run_worker("ctranslate2", LM_EVAL / "python", task, job.folder, job.most_seconds)
     return cost, tokenizer.decode_batch(
         [[tokenizer.token_to_id(t) or 0 for t in output] for output in outputs]
     )
