@@ -60,6 +60,7 @@ def measure(
                 for one in tree:
                     with suppress(psutil.Error):
                         one.kill()
+                process.wait()  # or its CPU time would count for the next command
                 raise TimeoutError
             with suppress(subprocess.TimeoutExpired):
                 # Looking takes from the cores that the command needs.

@@ -32,6 +32,8 @@ ARCHITECTURES = (*_RELATIVE, "m2m_100", "nllb-moe", "mbart", "marian")
 
 # More rows than these gain little, and cost memory. Beam search takes half as many.
 _MOST_ROWS = {"cpu": 48, "cuda": 512}
+# On a CPU, room that no output reaches takes up no memory, and a row that lacks room must begin anew.
+_BUDGETS_OF_ROOM = {"cpu": 1.5}
 
 
 def most_rows(network: Any) -> int:
@@ -170,7 +172,8 @@ class EncoderDecoderGenerator:
             rows = [row for row in rows if 2 * self._tokens(row) > least]
         source, room = max(len(row.prompt) for row in rows), max(min(row.room, row.limit) for row in rows)
         slots = self._budget.rows(source + self._beams * room, min(most, len(rows)))
-        spare = (self._budget.tokens // slots - source) // self._beams
+        total = int(self._budget.tokens * _BUDGETS_OF_ROOM.get(self._network.device.type, 1))
+        spare = (total // slots - source) // self._beams
         room = max(room, min(spare, GROWTH * room, max(row.limit for row in rows)))
         batch = _Batch(self._network, slots, source, room, self._beams)
         # Longest first: running out of memory shows at once, and neighbours need little padding.
