@@ -33,7 +33,8 @@ class Workload:
     direction: str
     experiment: dict[str, Any]
     items: int
-    lm_eval_batches: tuple[int, ...]
+    lm_eval_batches: tuple[int, ...]  # the likeliest first
+    ctranslate2_batches: tuple[int, ...]
 
 
 _FLORES = {"flores": {"task": "translation", "source": "flores200"}}
@@ -44,11 +45,11 @@ _CEVAL = {
 _FIVE_SHOT = {"shots": 5, "examples": {"dataset": "dev"}, "max_new_tokens": 8}
 _XQUAD = {"xquad": {"task": "extractive-qa", "source": "xquad"}}
 WORKLOADS = {
-    "flores-t5": Workload(T5, _FLORES, "de-en", {"max_new_tokens": 128}, 200, (32, 64, 16)),
-    "flores-smol": Workload(SMOL, _FLORES, "de-en", {"max_new_tokens": 128}, 200, (64, 32, 128)),
-    "ceval-smol": Workload(SMOL, _CEVAL, "zh", _FIVE_SHOT, 104, (2, 1, 4)),
+    "flores-t5": Workload(T5, _FLORES, "de-en", {"max_new_tokens": 128}, 200, (32, 64, 16), (64, 32, 8)),
+    "flores-smol": Workload(SMOL, _FLORES, "de-en", {"max_new_tokens": 128}, 200, (64, 32, 128), (32, 64, 8)),
+    "ceval-smol": Workload(SMOL, _CEVAL, "zh", _FIVE_SHOT, 104, (2, 1, 4), (4, 8, 32)),
     # Nothing was tuned on this one.
-    "xquad-smol": Workload(SMOL, _XQUAD, "de", {"max_new_tokens": 32}, 100, (8, 4, 16)),
+    "xquad-smol": Workload(SMOL, _XQUAD, "de", {"max_new_tokens": 32}, 100, (8, 4, 16), (8, 4, 32)),
 }
 
 
@@ -130,7 +131,9 @@ def compare(name: str, workload: Workload, arguments: argparse.Namespace, folder
         slowdown = round(sum(line["seconds"] for line in slowed) / generating, 2)
     peers = {}
     names = PEERS if arguments.peer is None else arguments.peer
-    choices = {peer: settings_of(peer, job, workload.lm_eval_batches) for peer in names}
+    choices = {
+        peer: settings_of(peer, job, workload.lm_eval_batches, workload.ctranslate2_batches) for peer in names
+    }
     for peer, (cost, outputs, best) in best_trials(job, choices, arguments.search_within).items():
         same = sum(line["output"].strip() == text.strip() for line, text in zip(lines, outputs, strict=True))
         ratio = round(cost.seconds / ours.seconds, 2)

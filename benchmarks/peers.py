@@ -142,7 +142,9 @@ PEERS: dict[str, Callable[[Job, Settings], tuple[Cost, list[str]]]] = {
 }
 
 
-def settings_of(peer: str, job: Job, batches: tuple[int, ...]) -> list[Settings]:
+def settings_of(
+    peer: str, job: Job, lm_eval_batches: tuple[int, ...], ctranslate2_batches: tuple[int, ...]
+) -> list[Settings]:
     """Those worth a try, the likeliest first. There are none where the peer cannot run the model."""
     if peer == "vllm":
         return (
@@ -150,5 +152,5 @@ def settings_of(peer: str, job: Job, batches: tuple[int, ...]) -> list[Settings]
         )
     if peer == "ctranslate2":
         workers = dict.fromkeys([job.threads, 1])
-        return [{"batch": batch, "workers": count} for batch in (32, 64, 8) for count in workers]
-    return [{"batch": batch} for batch in batches]
+        return [{"batch": batch, "workers": count} for batch in ctranslate2_batches for count in workers]
+    return [{"batch": batch} for batch in lm_eval_batches]

@@ -56,7 +56,7 @@ LIBRARIES = {
 _GPU_DEVICES = ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg")
 # Nor does a pool of threads. A job that loads a model tells torch its own number.
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-# A decoding step reads every weight, which is up to half faster from huge pages. glibc reads this as it starts.
+# A decoding step reads every weight, which is faster from huge pages. glibc reads this as it starts.
 _HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
 
 
