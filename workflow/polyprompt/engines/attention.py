@@ -15,8 +15,8 @@ from torch.nn.attention.bias import causal_lower_right
 from torch.nn.functional import pad, scaled_dot_product_attention
 
 from polyprompt.engines.held_tokens import first_tokens, held_tokens, products
-from polyprompt.engines.memory import drop_pages, return_freed_memory, untouched_zeros
-from polyprompt.engines.step_graphs import ALIGNMENT, rounded_up
+from polyprompt.engines.memory import drop_pages, return_freed_memory, rounded_up, untouched_zeros
+from polyprompt.engines.step_graphs import ALIGNMENT
 
 _IMPLEMENTATION = "polyprompt_shared_prefix"
 # A GPU reads short rows together under a mask, since a call for each would leave it idle.

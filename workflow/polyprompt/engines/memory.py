@@ -39,10 +39,14 @@ def _set_thresholds(own_pages_from_mib: int, most_free_mib: int) -> None:
         set_option(_M_TRIM_THRESHOLD, most_free_mib * 1024**2)
 
 
+def rounded_up(number: int, unit: int) -> int:
+    return number + -number % unit
+
+
 def drop_pages(tensor: torch.Tensor) -> None:
     """Its values are lost. Freeing a tensor that lies in a mapped checkpoint would free nothing."""
     start, size = tensor.data_ptr(), mmap.PAGESIZE
-    first, end = start + -start % size, (start + tensor.nbytes) // size * size
+    first, end = rounded_up(start, size), (start + tensor.nbytes) // size * size
     if tensor.is_cpu and tensor.is_contiguous() and first < end:
         _LIBC.madvise(ctypes.c_void_p(first), ctypes.c_size_t(end - first), mmap.MADV_DONTNEED)
 

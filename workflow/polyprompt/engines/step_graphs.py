@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 
+from polyprompt.engines.memory import rounded_up
 from polyprompt.engines.padded import rope_limit
 
 Tensor = torch.Tensor
@@ -18,10 +19,6 @@ def can_record(network: Any) -> bool:
     devices = {parameter.device for parameter in network.parameters()}
     chooses = network.config.model_type == "nllb-moe" or rope_limit(network.config) is not None
     return len(devices) == 1 and network.device.type == "cuda" and not chooses
-
-
-def rounded_up(number: int, unit: int) -> int:
-    return number + -number % unit
 
 
 class StepGraphs:
