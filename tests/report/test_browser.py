@@ -206,6 +206,37 @@ def test_a_cell_has_an_address_that_survives_reload_and_back(visit, width):
     expect(page.locator(".item")).to_have_count(2)
 
 
+def test_forward_holds_if_the_page_only_then_hears_that_back_closed_the_cell(visit):
+    page = visit()
+    press(number(page, PMI))
+    page.evaluate(
+        """(hash) => new Promise((resolve) => {
+            // As on a busy machine: the address has moved on, and its hashchange is yet to come.
+            addEventListener("hashchange", () => history.pushState(null, "", hash), { once: true });
+            dialog.addEventListener("close", () => resolve(dispatchEvent(new HashChangeEvent("hashchange"))));
+            history.back();
+        })""",
+        f"#{PMI}",
+    )
+    assert page.url.endswith(f"#{PMI}")
+    expect(page.locator("#count")).to_have_text(f"{SENTENCES} of {SENTENCES} items")
+
+
+@pytest.mark.parametrize("is_followed", [False, True])
+def test_an_item_that_opens_late_stays_out_of_the_next_cells_address(visit, is_followed):
+    page = visit(PMI)
+    item(page, "3").locator("> details").evaluate(
+        """(details, [hash, isFollowed]) => new Promise((resolve) => {
+            details.addEventListener("toggle", () => resolve());
+            details.open = true;
+            history.pushState(null, "", hash);
+            if (isFollowed) dispatchEvent(new HashChangeEvent("hashchange"));
+        })""",
+        [f"#{PIVOT}", is_followed],
+    )
+    assert page.url.endswith(f"#{PIVOT}")
+
+
 def test_an_id_with_signs_opens_and_a_wrong_one_is_named(visit, study):
     name = next(name for name, row in study.numbers().items() if row["subset"] == SUBJECTS[0])
     page = visit()
@@ -240,6 +271,7 @@ def test_a_verdict_leads_to_each_difference_and_to_its_cells(visit, study, width
     press(rows.last.locator(".side button").first)
     expect(page.locator("#cell-title")).to_contain_text("pivot (fr, by t)")
     page.go_back()
+    expect(page.locator("#cell")).to_be_hidden()
     press(rows.last.locator(".gap button"))
     expect(item(page, "1").locator(".outputs h5")).to_have_text(
         ["Output of pivot (fr, by t)", "Output of pmi-1 (de+fr, by t)"]

@@ -122,7 +122,7 @@ document.addEventListener("change", ({ target }) => {
   if (target.matches(".views input")) target.closest("section").dataset.view = target.value;
 });
 dialog.addEventListener("close", () => {
-  if (!dialog.open && address().id.includes("/")) go(`#${document.activeElement.closest("section")?.id ?? ""}`);
+  if (!dialog.open && isAddressed(opened)) go(`#${document.activeElement.closest("section")?.id ?? ""}`);
 });
 addEventListener("hashchange", followAddress);
 document.querySelectorAll(".rows").forEach(labelCells);

@@ -117,7 +117,7 @@ async function itemCard(view, position) {
   );
   card.dataset.item = id;
   details.addEventListener("toggle", () => {
-    if (details.open || address().item === id) setAddress({ item: details.open && id });
+    if (details.open || address().item === id) setAddress(view, { item: details.open && id });
     if (!details.open || details.children.length > 1) return;
     const columns = details.appendChild(make("div", "columns"));
     Promise.all(runs.map((one) => exchangeOf(one, position))).then(

@@ -16,8 +16,13 @@ function hashOf({ id, ...rest }) {
   return `#${readable(id).replaceAll("%2B", "+")}${more.join("")}`;
 }
 
-function setAddress(changes) {
-  if (dialog.open) history.replaceState(null, "", hashOf({ ...address(), ...changes }));
+// A browser tells of a closed dialog or an opened section later, and by then Back or Forward may have moved on.
+function isAddressed(view) {
+  return view === opened && view?.id === address().id;
+}
+
+function setAddress(view, changes) {
+  if (isAddressed(view)) history.replaceState(null, "", hashOf({ ...address(), ...changes }));
 }
 
 function showError(error) {
@@ -97,7 +102,7 @@ async function showItems(view, item) {
 }
 
 async function openNumber({ id, against, replicate, show, item }) {
-  const view = (opened = {});
+  const view = (opened = { id });
   element("cell-title").textContent = id;
   element("number").replaceChildren(make("p", "note", "Loading…"));
   element("history").replaceChildren();
@@ -145,12 +150,12 @@ function buttonOf(id) {
 }
 
 element("filter").addEventListener("change", (event) => {
-  setAddress({ show: event.target.value, item: "" });
+  setAddress(opened, { show: event.target.value, item: "" });
   element("error").hidden = true;
   showItems(opened).catch(showError);
 });
 element("replicate").addEventListener("change", async ({ target }) => {
-  setAddress({ replicate: target.value });
+  setAddress(opened, { replicate: target.value });
   await openNumber(address());
   target.focus();
 });
