@@ -5,18 +5,23 @@ import os
 from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from polyprompt.core.errors import UserError
 from polyprompt.core.escape import printable
-from polyprompt.core.validation import validate
-from polyprompt.core.yaml_file import read_yaml
-from polyprompt.records.results import Results
-from polyprompt.study.settings import Settings
+
+if TYPE_CHECKING:
+    from polyprompt.records.results import Results
 
 Folder = Annotated[Path, typer.Argument(help="A study's results, such as results/demo.")]
+
+
+def _open(folder: Path) -> "Results":
+    from polyprompt.records.results import Results
+
+    return Results(folder)
 
 
 def explain(
@@ -33,7 +38,7 @@ def explain(
     """The whole history of one number."""
     from polyprompt.report import explain as explaining
 
-    results = Results(folder)
+    results = _open(folder)
     if bool(number) == bool(table):
         raise UserError("give either an id, or --table with --row and --column")
     found = (
@@ -62,7 +67,7 @@ def audit(
     from polyprompt.audit.check import Audit
     from polyprompt.audit.summary import lines_of
 
-    checker = Audit(Results(folder))
+    checker = Audit(_open(folder))
     findings = checker.run()
     if regenerate and not findings.failures:
         findings.failures += _regenerate(checker.results, regenerate, configfile)
@@ -81,7 +86,7 @@ def compare(
     from polyprompt.report.compare import lines_of
 
     try:
-        changes = changes_between(Results(first), Results(second))
+        changes = changes_between(_open(first), _open(second))
     except (ValueError, LookupError, TypeError) as error:
         raise UserError(
             f"{first} or {second} holds a file that cannot be read; `polyprompt audit` names it ({error!r:.200})"
@@ -94,8 +99,11 @@ def _print(lines: Iterable[str]) -> None:
         print(printable(line))
 
 
-def _regenerate(results: Results, count: int, configfile: Path) -> list[tuple[str, str]]:
+def _regenerate(results: "Results", count: int, configfile: Path) -> list[tuple[str, str]]:
     from polyprompt.audit.regenerate import regenerate
+    from polyprompt.core.validation import validate
+    from polyprompt.core.yaml_file import read_yaml
+    from polyprompt.study.settings import Settings
 
     settings = validate(Settings, read_yaml(configfile), str(configfile))
     reruns = list(regenerate(results, count, settings, os.cpu_count() or 1))
@@ -117,7 +125,7 @@ def report(
     from polyprompt.report.page import write_partial_report
     from polyprompt.report.page_file import write_one_file
 
-    results = Results(folder)
+    results = _open(folder)
     if one_file:
         print(write_one_file(results, one_file, megabytes))
         return
@@ -133,7 +141,7 @@ def bundle(folder: Folder, target: Annotated[Path, typer.Argument(metavar="OUT.z
     from polyprompt.audit.check import Audit
     from polyprompt.audit.summary import advice
 
-    checker = Audit(Results(folder))
+    checker = Audit(_open(folder))
     if failures := checker.run().failures:
         raise UserError(f"{folder} does not pass the audit, so it is not packed. {': '.join(failures[0])}")
     print(f"Packed {write_bundle(checker.results, target)} files into {target}")

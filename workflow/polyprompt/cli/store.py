@@ -8,19 +8,20 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from polyprompt.core.errors import UserError, suggest
-from polyprompt.core.validation import validate
-from polyprompt.core.yaml_file import read_yaml
-from polyprompt.records.results import MANIFEST
-from polyprompt.study.settings import Settings
 
 if TYPE_CHECKING:
     from polyprompt.store.contents import Holding
+    from polyprompt.study.settings import Settings
 
 store_app = typer.Typer()
 ConfigFile = Annotated[Path | None, typer.Option(help="Settings over those of config.yaml, such as `store`.")]
 
 
-def _settings(*files: Path | None) -> Settings:
+def _settings(*files: Path | None) -> "Settings":
+    from polyprompt.core.validation import validate
+    from polyprompt.core.yaml_file import read_yaml
+    from polyprompt.study.settings import Settings
+
     usual = Path("config.yaml")
     if not (paths := [usual] * usual.is_file() + [file for file in files if file]):
         raise UserError("this folder has no config.yaml. Go to a workspace, or give --configfile")
@@ -28,7 +29,7 @@ def _settings(*files: Path | None) -> Settings:
     return validate(Settings, content, str(paths[-1]))
 
 
-def _moved_in(context: typer.Context, configfile: Path | None) -> Settings:
+def _moved_in(context: typer.Context, configfile: Path | None) -> "Settings":
     from polyprompt.store.move_in import move_in
 
     settings = _settings(context.obj, configfile)
@@ -108,6 +109,7 @@ def seed(
     configfile: ConfigFile = None,
 ) -> None:
     """Take in the finished work in someone's results. What you have made yourself stays."""
+    from polyprompt.records.results import MANIFEST
     from polyprompt.store.from_results import Intake, Purpose
 
     manifests = [folder / MANIFEST] if (folder / MANIFEST).is_file() else sorted(folder.glob(f"*/{MANIFEST}"))

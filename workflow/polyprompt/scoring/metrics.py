@@ -17,6 +17,7 @@ from polyprompt.study.tasks import TASKS
 Statistics = list[list[float]]
 COSTS = ("tokens_per_item", "seconds_per_item")
 WITH_WEIGHTS = ("count_activations", "read_states", "time_runs")  # the stages that load the model
+_SEGMENTS_AT_ONCE = 250  # their n-grams fit in a processor's cache
 _UNSPACED_SCRIPTS = (
     "Hans",
     "Hant",
@@ -148,13 +149,21 @@ def _sacrebleu(name: str, tokenizer: str = "13a") -> Any:
 
 
 def _measure_sacrebleu(name: str, segments: Segments) -> tuple[Statistics, str]:
+    from polyprompt.scoring import ngrams
+
     metric = _sacrebleu(name, segments.tokenizer)
+    (metric.num_refs,) = {len(own) for own in segments.references}  # for the signature
+    texts = [
+        (hypothesis(output), *own) for output, own in zip(segments.outputs, segments.references, strict=True)
+    ]
     statistics: Statistics = []
-    # In pieces, since sacreBLEU holds every reference's n-grams at once.
-    for start in range(0, len(segments.outputs), 1000):
-        outputs = [hypothesis(output) for output in segments.outputs[start : start + 1000]]
-        streams = list(zip(*segments.references[start : start + 1000], strict=True))
-        statistics += metric._extract_corpus_statistics(outputs, streams)
+    for start in range(0, len(texts), _SEGMENTS_AT_ONCE):
+        piece = texts[start : start + _SEGMENTS_AT_ONCE]
+        statistics += (
+            ngrams.bleu_statistics(piece, metric.tokenizer, metric.max_ngram_order)
+            if name == "bleu"
+            else ngrams.chrf_statistics(piece, METRICS[name].value, metric.char_order)
+        )
     return statistics, segments.signed(metric.get_signature().format())
 
 
