@@ -138,6 +138,8 @@ def test_a_cell_that_only_a_claim_compares_gets_a_table(tmp_path, script):
         row[side] for row in rows_of(workspace.results / "claims.csv") for side in ("low_cell", "high_cell")
     }
     assert cells - {""} == {name for name in workspace.numbers() if name.startswith("table-claims/")} != set()
+    table = (workspace.results / "tables/claims.md").read_text()
+    assert ("| Method |" in table, "| Shots |" in table, "Adapter" in table) == (True, True, False)
 
 
 def test_the_audit_holds_every_fact_of_the_answer_to_its_place(results):

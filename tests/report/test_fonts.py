@@ -85,6 +85,17 @@ def test_whatever_needs_no_font_compiles_without_one(tmp_path, engine):
     assert "Latin" in compiled(engine, tmp_path, r"\input{table}")
 
 
+@pytest.mark.slow
+@needs_tex
+@pytest.mark.parametrize("engine", ["pdflatex", "xelatex"])
+def test_signs_that_tex_would_curl_or_join_are_set_as_written(tmp_path, engine):
+    text = """f'(x) f''(x) "a" 'b' `c` ``d'' !` ?` --e ---f ,,g <<h>>"""
+    write_table(tmp_path, "table", text)
+    body = r"\input{table}"
+    assert text.replace(" ", "") in compiled(engine, tmp_path, body, "lmodern")
+    assert of_latex(rf"{fonts.latex_text(text, 'f.otf')} & b \\", "").rows[0][0].text == text
+
+
 @pytest.mark.parametrize("character", ["🦀", "\x00", "\N{ZERO WIDTH SPACE}", "\ue000"])
 def test_a_character_that_cannot_be_set_shows_its_code(character):
     assert fonts.latex_text(character, "f.otf") == f"{{[}}U+{ord(character):04X}]"

@@ -80,7 +80,7 @@ def of_latex(text: str, alphabet: str) -> Part:
     """`alphabet` holds the characters that may have been escaped. A command that we never write stays as text."""
     written = {
         re.sub(r"\\hspace\{0pt[^}]*\}", "", fonts.latex_text(character, "")): character
-        for character in sorted({*alphabet, *"#$%&_{}\\~^<>|`[*→†↑↓−"})
+        for character in sorted({*alphabet, *"#$%&_{}\\~^<>|`'\"[*→†↑↓−"})
     } | {fonts.code_point(character): character for character in set(alphabet) if not character.isascii()}
     escapes = [code for code, character in written.items() if code.strip() not in ("", character)]
     known = "|".join(map(re.escape, sorted(escapes, key=len, reverse=True)))

@@ -94,7 +94,9 @@ class ReportJobs:
             table = Table(
                 title="Further numbers that the claims compare",
                 select=tuple(selection for claim in claims for selection in claim.claim.select),
-                rows=tuple(one for one in KEY_DIMENSIONS if one != "metric"),
+                rows=tuple(
+                    one for one in KEY_DIMENSIONS if one != "metric" and any(cell.place[one] for cell in own)
+                ),
                 columns=("metric",),
             )
             labels = labels_of(own, self._study)

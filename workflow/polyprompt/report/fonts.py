@@ -52,13 +52,13 @@ _BACKWARDS = re.compile(rf"([{_RIGHT_TO_LEFT}](?:[\W\d]*?[{_RIGHT_TO_LEFT}])*[.!
 _T1_SYMBOLS = {
     "ð": "dh", "Ð": "DH", "þ": "th", "Þ": "TH", "đ": "dj", "Đ": "DJ", "ŋ": "ng", "Ŋ": "NG",
     "«": "guillemetleft", "»": "guillemetright", "‹": "guilsinglleft", "›": "guilsinglright",
-    "„": "quotedblbase", "‚": "quotesinglbase",
+    "„": "quotedblbase", "‚": "quotesinglbase", '"': "textquotedbl",
 }  # fmt: skip
 _OGONEKS = dict(zip("ąĄęĘįĮųŲ", "aAeEiIuU", strict=True))
 _COMMANDS = (
     {character: rf"{{\fontencoding{{T1}}\selectfont\{name}}}" for character, name in _T1_SYMBOLS.items()}
     | {character: rf"{{\fontencoding{{T1}}\selectfont\k {letter}}}" for character, letter in _OGONEKS.items()}
-    | {"−": r"\textminus{}"}
+    | {"−": r"\textminus{}", "'": r"\textquotesingle{}"}
 )
 # What every LaTeX engine sets with no package.
 _NATIVE = {
@@ -239,7 +239,7 @@ def _may_break(before: str, after: str) -> bool:
         unicodedata.category(before) in ("Ps", "Pi"),
         unicodedata.category(after) in ("Pe", "Pf", "Po"),
     )
-    if before == after == "-":  # which would become one dash
+    if before + after in ("--", ",,"):  # which would become a dash or a quote
         return True
     if opens or closes or " " in (before, after):
         return False
