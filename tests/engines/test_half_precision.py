@@ -5,7 +5,9 @@ import torch
 from torch.nn.functional import scaled_dot_product_attention
 
 from plain_generation import engine_for
+from polyprompt.core.errors import UserError
 from polyprompt.engines.attention import AdvanceRows, Memory
+from tiny_models import ask, complete
 
 CPU, HEADS, SIZE, TOKENS, SHARED = torch.device("cpu"), 2, 48, 9, 4
 
@@ -24,6 +26,16 @@ def test_large_scores_keep_their_differences(dtype):
     found = step.attend(0, query, key[:, :, -1:], value[:, :, -1:], SIZE**-0.5)
     expected = scaled_dot_product_attention(query.double(), key.double(), value.double())
     torch.testing.assert_close(found.double(), expected, atol=0.04, rtol=0)
+
+
+@pytest.mark.parametrize("decoding", [{}, {"beams": 2}, {"temperature": 1.0, "top_k": 5, "top_p": 0.9}])
+@pytest.mark.parametrize("architecture", ["llama", "bloom", "t5"])
+def test_a_model_that_overflows_gives_an_error_and_no_answer(architecture, decoding, tiny, site):
+    engine = engine_for(tiny(architecture), site, dtype="float16")
+    head = engine.network.get_output_embeddings()
+    head.register_forward_pre_hook(lambda _, inputs: inputs[0] * 6e4 * 6e4)
+    with pytest.raises(UserError, match="try a wider `dtype`"):
+        complete(engine, [ask(text, 4, **decoding) for text in ("Haus", "chat")])
 
 
 @pytest.mark.parametrize(

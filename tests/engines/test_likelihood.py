@@ -7,15 +7,18 @@ from dataclasses import replace
 
 import pytest
 import torch
-import transformers
 
-from plain_generation import as_on_a_gpu, engine_for, mixed_queries
+from plain_generation import (
+    as_on_a_gpu,
+    engine_for,
+    plain_values,
+    queries_with_options,
+    values_of,
+)
 from polyprompt.core.requests import LOG_PROBABILITIES, SCORED, TOKEN_COUNTS, Prompt
 from polyprompt.engines import network
-from polyprompt.models.describe import model_class
 from tiny_models import SHAPES, ask, build, complete
 
-OPTIONS = [("A", "B", "C"), ("das Haus", "das Haar", "x", "学校"), ("A", "B")]
 LONGROPE = {
     "rope_type": "longrope",
     "rope_theta": 10000.0,
@@ -23,34 +26,6 @@ LONGROPE = {
     "short_factor": [1.0] * 8,
     "long_factor": [4.0] * 8,
 }
-
-
-def queries_with_options():
-    return [replace(query, continuations=OPTIONS[n % 3]) for n, query in enumerate(mixed_queries())]
-
-
-@torch.inference_mode()
-def plain_values(checkpoint, queries):
-    tokenizer = transformers.AutoTokenizer.from_pretrained(checkpoint.weights)
-    plain, values = model_class(checkpoint.encoder_decoder).from_pretrained(checkpoint.weights), []
-    gap = "" if checkpoint.encoder_decoder else " "  # as the tiny template writes an answer
-    for query in queries:
-        if tokenizer.chat_template:
-            prompt = tokenizer.apply_chat_template(list(query.messages), add_generation_prompt=True).input_ids
-        else:
-            prompt = tokenizer(query.messages[0]["content"]).input_ids
-        for option in query.continuations:
-            ids = tokenizer(gap + option, add_special_tokens=False).input_ids
-            if checkpoint.encoder_decoder:
-                logits = plain(input_ids=torch.tensor([prompt]), labels=torch.tensor([ids])).logits[0]
-            else:
-                logits = plain(input_ids=torch.tensor([prompt + ids[:-1]])).logits[0, -len(ids) :]
-            values.append(float(logits.log_softmax(1)[range(len(ids)), ids].sum()))
-    return pytest.approx(values, rel=1e-3, abs=1e-3)
-
-
-def values_of(engine, queries):
-    return [value for one in complete(engine, queries) for value in one.details[LOG_PROBABILITIES]]
 
 
 @pytest.mark.slow

@@ -15,7 +15,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.torch import load_file, save_file
 
-from plain_generation import STOPS, as_on_a_gpu, engine_for, mixed_queries, one_by_one, token_ids
+from plain_generation import (
+    STOPS,
+    as_on_a_gpu,
+    count_passes,
+    engine_for,
+    mixed_queries,
+    one_by_one,
+    token_ids,
+)
 from polyprompt.core.errors import UserError
 from polyprompt.core.requests import Decoding, Prompt, Request
 from polyprompt.engines import encoder_decoder, network, packed_weights, padded, shared
@@ -154,14 +162,6 @@ def test_the_stop_token_ends_the_output_and_is_not_in_its_text(tiny, site):
     for completion in completions:
         assert not set(completion.text) & set(STOPS)
         assert completion.finish_reason == "stop" or len(completion.token_ids) == 12
-
-
-def count_passes(engine):
-    """The number of tokens that each forward pass chooses."""
-    widths = []
-    head = engine.network.get_output_embeddings()
-    head.register_forward_hook(lambda _, inputs, output: widths.append(output.shape[:-1].numel()))
-    return widths
 
 
 @pytest.mark.slow

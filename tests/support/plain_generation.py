@@ -1,10 +1,13 @@
-"""The oracle for engines: transformers' own `generate`, one prompt at a time."""
+"""The oracle for engines: transformers' own `generate` and forward pass, one prompt at a time."""
 
 import random
+from dataclasses import replace
 
+import pytest
 import torch
 import transformers
 
+from polyprompt.core.requests import LOG_PROBABILITIES
 from polyprompt.engines import attention, held_tokens, packed_weights, step_graphs
 from polyprompt.engines.transformers_engine import TransformersEngine
 from polyprompt.models.describe import model_class
@@ -13,6 +16,7 @@ from tiny_models import ask, complete
 
 # About one token in ten ends an output, so rows finish at different steps.
 STOPS = tuple("abcdefghijklmnopqrstuvwxyz")
+OPTIONS = [("A", "B", "C"), ("das Haus", "das Haar", "x", "学校"), ("A", "B")]
 
 
 def engine_for(checkpoint, site, **options):
@@ -66,3 +70,39 @@ def one_by_one(engine, queries, network=None, **options):
 
 def token_ids(engine, queries):
     return [completion.token_ids for completion in complete(engine, queries)]
+
+
+def queries_with_options():
+    return [replace(query, continuations=OPTIONS[n % 3]) for n, query in enumerate(mixed_queries())]
+
+
+@torch.inference_mode()
+def plain_values(checkpoint, queries):
+    tokenizer = transformers.AutoTokenizer.from_pretrained(checkpoint.weights)
+    plain, values = model_class(checkpoint.encoder_decoder).from_pretrained(checkpoint.weights), []
+    gap = "" if checkpoint.encoder_decoder else " "  # as the tiny template writes an answer
+    for query in queries:
+        if tokenizer.chat_template:
+            prompt = tokenizer.apply_chat_template(list(query.messages), add_generation_prompt=True).input_ids
+        else:
+            prompt = tokenizer(query.messages[0]["content"]).input_ids
+        for option in query.continuations:
+            ids = tokenizer(gap + option, add_special_tokens=False).input_ids
+            if checkpoint.encoder_decoder:
+                logits = plain(input_ids=torch.tensor([prompt]), labels=torch.tensor([ids])).logits[0]
+            else:
+                logits = plain(input_ids=torch.tensor([prompt + ids[:-1]])).logits[0, -len(ids) :]
+            values.append(float(logits.log_softmax(1)[range(len(ids)), ids].sum()))
+    return pytest.approx(values, rel=1e-3, abs=1e-3)
+
+
+def values_of(engine, queries):
+    return [value for one in complete(engine, queries) for value in one.details[LOG_PROBABILITIES]]
+
+
+def count_passes(engine):
+    """The number of tokens that each forward pass chooses."""
+    widths = []
+    head = engine.network.get_output_embeddings()
+    head.register_forward_hook(lambda _, inputs, output: widths.append(output.shape[:-1].numel()))
+    return widths

@@ -108,13 +108,11 @@ class Replay:
         """Each shared prefix is computed once, and no padding at all."""
         memory = Memory()
         for group in group_by_prefix(requests, _LEAST_SAVING):
-            prefix, known = group.requests[0].prompt.token_ids, group.known
-            memory.cut_prefix(known)
-            while known < group.shared:
-                end = known + self.budget.rows(1, group.shared - known)
-                step = ExtendPrefix(memory, [end - known], self._network.device)
-                self._run_packed(step, prefix[known:end], range(known, end))
-                known = end
+            memory.cut_prefix(group.known)
+            for part in self.budget.passes(group.known, group.shared, self.budget.tokens):
+                tokens = group.requests[0].prompt.token_ids[part]
+                step = ExtendPrefix(memory, [len(tokens)], self._network.device)
+                self._run_packed(step, tokens, range(part.start, part.stop))
             for batch in self.budget.batches(
                 group.requests, partial(_length, shared=group.shared), len(requests)
             ):

@@ -250,10 +250,9 @@ class EncoderDecoderGenerator:
 
 def _embedded(table: Any, positions: Tensor, tokens: Tensor) -> Tensor:
     """In place of the one position that transformers gives the whole batch."""
-    positions = positions + getattr(table, "offset", 0)
     if isinstance(table, torch.nn.Embedding):
-        return table.weight[positions.to(table.weight.device), None]
-    # NLLB gives its padding token no position.
-    positions = positions.where(tokens != table.padding_idx, table.padding_idx)
+        return table.weight[positions.to(table.weight.device) + getattr(table, "offset", 0), None]
+    # NLLB counts on from its padding token's id, and gives that token no position.
+    positions = table.padding_idx + (positions + 1) * (tokens != table.padding_idx)
     embedded: Tensor = table.weights[positions.to(table.weights.device), None]
     return embedded

@@ -10,7 +10,7 @@ import torch
 from polyprompt.core.requests import Request
 from polyprompt.engines.attention import Memory, ReadPrompts, attending_by_steps
 from polyprompt.engines.network import Budget
-from polyprompt.engines.padded import most_rows, padded, rope_limit
+from polyprompt.engines.padded import most_rows, padded, runs_alone
 from polyprompt.engines.shared import PackedNetwork, group_by_prefix, shared_length
 
 Tensor = torch.Tensor
@@ -54,10 +54,8 @@ def _packed(network: Any, budget: Budget, requests: Sequence[Request]) -> _Score
                 fed = sum(len(ids) - 1 for ids in request.prompt.continuation_ids)
                 return len(request.prompt.token_ids) - shared + _LOGITS_IN_TOKENS * (fed + 1)
 
-            most = max(1, 2 * packed.pass_tokens // max(map(tokens, group.requests)))
-            for index, batch in enumerate(budget.batches(group.requests, tokens, most)):
-                if not index:
-                    packed.read_prefix(group, memory)
+            packed.read_prefix(group, memory, budget)
+            for batch in budget.batches(group.requests, tokens, len(requests), 2 * packed.pass_tokens):
                 yield _packed_batch(packed, memory, group.shared, batch)
 
 
@@ -93,8 +91,7 @@ def _padded(network: Any, budget: Budget, requests: Sequence[Request]) -> _Score
         options = request.prompt.continuation_ids
         return len(options) * (_length(request) + _LOGITS_IN_TOKENS * max(map(len, options)))
 
-    # These rotary embeddings change with the longest sequence in the batch.
-    is_alone = rope_limit(network.config) is not None
+    is_alone = runs_alone(network.config)
     for batch in budget.batches(requests, tokens, 1 if is_alone else most_rows(network)):
         with torch.inference_mode():
             scored = None if is_alone else _from_cache(network, batch)

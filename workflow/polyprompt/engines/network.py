@@ -1,5 +1,6 @@
 """Loads a checkpoint's weights into transformers, and fits batches into the memory that is left."""
 
+import errno
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
@@ -63,7 +64,15 @@ def load_network(checkpoint: Checkpoint, dtype: str, threads: int, adapter: Adap
         for layer in (*network.get_encoder().layers, *network.get_decoder().layers):
             if layer.is_sparse:
                 layer.ffn = RoutedExperts(layer.ffn)
+    for part in network.modules():
+        if getattr(part, "rope_type", None) == "dynamic":
+            part.register_forward_pre_hook(_forget_longest)
     return network.eval()
+
+
+def _forget_longest(rotary: Any, _: Any) -> None:
+    """Dynamic rotary embeddings stay scaled for the longest text so far, until they meet a short one."""
+    rotary.forward(rotary.inv_freq, torch.zeros(1, 1, dtype=torch.long, device=rotary.inv_freq.device))
 
 
 def device_names(network: Any) -> list[str]:
@@ -105,7 +114,7 @@ class RoutedExperts(torch.nn.Module):
 def token_budget(network: Any) -> int:
     """The number of tokens whose keys and values fit beside the weights."""
     config = network.config.get_text_config()
-    heads = config.num_attention_heads
+    heads = getattr(config, "num_attention_heads", 1)  # a recurrent model has none
     head_size = getattr(config, "head_dim", None) or config.hidden_size // heads
     width = head_size * (getattr(config, "num_key_value_heads", None) or heads)
     per_token = 2 * config.num_hidden_layers * width * network.dtype.itemsize
@@ -118,6 +127,8 @@ def token_budget(network: Any) -> int:
 
 
 def _is_out_of_memory(error: BaseException) -> bool:
+    if isinstance(error, OSError):
+        return error.errno == errno.ENOMEM
     return isinstance(error, torch.OutOfMemoryError | MemoryError) or "can't allocate memory" in str(error)
 
 
@@ -127,22 +138,32 @@ class Budget:
     def __init__(self, tokens: int) -> None:
         self.tokens = tokens
         self.largest_batch = 0
-        self._rows = 0
+        self._rows = self._prefix = self._held = 0
+
+    def passes(self, start: int, end: int, most: int) -> Iterator[slice]:
+        """The parts in which to read the rest of a prefix, which the next batches share."""
+        self._prefix = end
+        while start < end:
+            self._rows = max(1, min(end - start, most, self.tokens))  # a pass can be halved like a batch
+            self._held = start + self._rows
+            yield slice(start, start + self._rows)
+            start += self._rows
 
     def rows(self, tokens_per_row: int, waiting: int) -> int:
         """The size of the next batch."""
         self._rows = max(1, min(waiting, self.tokens // tokens_per_row))
-        self._held = self._rows * tokens_per_row
+        self._held = self._prefix + self._rows * tokens_per_row
         self.largest_batch = max(self.largest_batch, self._rows)
         return self._rows
 
     def batches(
-        self, work: Sequence[Work], tokens: Callable[[Work], int], most: int
+        self, work: Sequence[Work], tokens: Callable[[Work], int], most: int, most_tokens: int = _MOST_TOKENS
     ) -> Iterator[Sequence[Work]]:
         """Longest first: running out of memory shows at once, and neighbours need little padding."""
         waiting, start = sorted(work, key=tokens, reverse=True), 0
         while start < len(waiting):
-            rows = self.rows(tokens(waiting[start]), min(most, len(waiting) - start))
+            longest = tokens(waiting[start])
+            rows = self.rows(longest, min(most, most_tokens // longest, len(waiting) - start))
             yield waiting[start : start + rows]
             start += rows
 
@@ -152,13 +173,14 @@ class Budget:
         """Passes on what `attempt` yields, and calls it again on the unfinished work when memory runs out."""
         waiting = {id(piece): piece for piece in work}
         while waiting:
+            self._prefix = 0
             try:
                 for finished in attempt(list(waiting.values())):
                     for piece, _ in finished:
                         del waiting[id(piece)]
                     yield finished
                 return
-            except (RuntimeError, MemoryError) as error:
+            except (RuntimeError, MemoryError, OSError) as error:
                 if not _is_out_of_memory(error):
                     raise
                 if self._rows <= 1:
@@ -167,5 +189,5 @@ class Budget:
                     ) from error
             # Only out here has the traceback let go of the failed batch's tensors.
             release_memory()
-            self.tokens = self._held // 2
+            self.tokens = min(self.tokens, self._held) // 2
             logging.warning("Out of memory: going on with batches of at most %d tokens", self.tokens)

@@ -23,7 +23,8 @@ _OPERATORS = ("_reorder_linear_weight", "_linear_pointwise")
 class PackedLinear(torch.nn.Module):
     def __init__(self, weight: torch.Tensor, bias: torch.Tensor | None) -> None:
         super().__init__()
-        self.weight = torch.ops.mkldnn._reorder_linear_weight(weight.detach().contiguous())
+        # As a buffer it counts towards the network's size.
+        self.weight = torch.nn.Buffer(torch.ops.mkldnn._reorder_linear_weight(weight.detach().contiguous()))
         self.bias = None if bias is None else bias.detach()
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:

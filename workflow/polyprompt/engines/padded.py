@@ -8,7 +8,7 @@ import transformers
 
 from polyprompt.core.requests import Decoding
 from polyprompt.engines.network import Budget
-from polyprompt.engines.rows import GROWTH, Ending, Row, add_sampling_noise
+from polyprompt.engines.rows import GROWTH, Ending, Row, add_sampling_noise, require_numbers
 
 Work = TypeVar("Work")
 
@@ -22,8 +22,7 @@ class PaddedGenerator:
         self._network, self._decoding, self._ending, self._budget = network, decoding, ending, budget
         self._encoder_decoder = network.config.is_encoder_decoder
         self._positions = getattr(network.config.get_text_config(), "max_position_embeddings", None)
-        # These rotary embeddings change with the longest sequence in the batch.
-        self._is_alone = rope_limit(network.config) is not None
+        self._is_alone = runs_alone(network.config)
 
     def generate(
         self, work: Sequence[Work], row_of: Callable[[Work], Row]
@@ -94,6 +93,7 @@ class PaddedGenerator:
         steps_taken = 0
 
         def sample(sequences: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
+            require_numbers(logits.amax(1))
             return add_sampling_noise(
                 logits, decoding, [row.next_seed(sequences.shape[1] - start) for row in rows]
             )
@@ -143,6 +143,12 @@ def padded(rows: Sequence[Sequence[int]], at_end: bool) -> tuple[torch.Tensor, t
 
 def most_rows(network: Any) -> int:
     return _MOST_ROWS.get(network.device.type, _MOST_ROWS["cpu"])
+
+
+def runs_alone(config: Any) -> bool:
+    """Rescaled rotary embeddings change with a batch's longest row, and a recurrent model may read its padding."""
+    has_attention = hasattr(config.get_text_config(), "num_attention_heads")
+    return rope_limit(config) is not None or not has_attention or config.model_type == "recurrent_gemma"
 
 
 def rope_limit(config: Any) -> int | None:

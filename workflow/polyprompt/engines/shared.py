@@ -116,13 +116,12 @@ class PackedNetwork:
         self.pass_tokens = pass_tokens(network)
         self.computed_tokens = 0
 
-    def read_prefix(self, group: Group, memory: Memory) -> None:
+    def read_prefix(self, group: Group, memory: Memory, budget: Budget) -> None:
         memory.cut_prefix(group.known)
-        prefix = group.requests[0].prompt.token_ids
-        for start in range(group.known, group.shared, self.pass_tokens):
-            end = min(start + self.pass_tokens, group.shared)
+        for part in budget.passes(group.known, group.shared, self.pass_tokens):
+            tokens = group.requests[0].prompt.token_ids[part]
             self.logits(
-                ExtendPrefix(memory, [end - start], self.device), prefix[start:end], range(start, end), [0]
+                ExtendPrefix(memory, [len(tokens)], self.device), tokens, range(part.start, part.stop), [0]
             )
 
     @torch.inference_mode()
@@ -186,11 +185,9 @@ class SharedPrefixGenerator:
 
     @torch.inference_mode()
     def _generate_group(self, group: Group, memory: Memory) -> _Finished:
-        rows = list(map(self._row, group.requests))
-        # Frees the last group's slots, and tells the budget what to halve if the prefix does not fit.
-        memory.reserve(*self._size(rows, group.shared))
-        self.packed.read_prefix(group, memory)
-        yield from self._round(rows, memory, group.shared)
+        memory.reserve(0, 0)  # frees the last group's slots
+        self.packed.read_prefix(group, memory, self._budget)
+        yield from self._round(list(map(self._row, group.requests)), memory, group.shared)
 
     def _row(self, request: Request) -> _Row:
         limit, stop = shared_room(self._network, request), request.query.decoding.stop
@@ -207,15 +204,15 @@ class SharedPrefixGenerator:
     def _round(self, rows: list[_Row], memory: Memory, shared: int) -> _Finished:
         """Rows that fill their slots, or the budget, go on together in larger ones, as soon as they make a batch."""
         # Longest first: running out of memory shows at once, and short rows make a short tail.
-        waiting = deque(sorted(rows, key=lambda row: -len(row.prompt) - len(row.output)))
+        waiting = deque(sorted(rows, key=lambda row: -row.tokens(shared)))
         longest = max(len(row.output) for row in rows)
         while waiting:
             slots, per_row = self._size(waiting, shared)
             memory.reserve(slots, per_row)
-            self._graphs = StepGraphs(self._network, slots)
+            graphs = StepGraphs(self._network, slots)
             active: list[_Row] = []
             longer: list[_Row] = []
-            while (admits := bool(waiting) and len(longer) < slots) or active:
+            while (admits := len(longer) < slots and self._suit(slots, waiting, shared)) or active:
                 # Rows share only the cost of decoding, so a CPU takes on more as outputs prove long.
                 usable = min(slots, max(4, 3 * longest, longest**2 // 2)) if self._on_cpu else slots
                 new = self._fitting(islice(waiting, usable - len(active)), active, shared) if admits else []
@@ -224,7 +221,7 @@ class SharedPrefixGenerator:
                 if fills_pass or len(new) >= min((len(new) + len(active)) // 8 + 1, len(waiting) or 1):
                     stepped = self._start(waiting, active, len(new), memory, shared)
                 else:
-                    stepped = self._advance(active, memory, shared)
+                    stepped = self._advance(active, memory, graphs, shared)
                 longest = max(longest, *(len(row.output) for row in stepped))
                 finished = [row for row in stepped if self._ending.reached(row)]
                 full = self._outgrown([row for row in active if row not in finished], per_row)
@@ -232,8 +229,15 @@ class SharedPrefixGenerator:
                 longer += full
                 if finished:
                     yield [(row.request, row.output) for row in finished]
+            del graphs  # they hold a GPU's memory
             if longer:
                 yield from self._round(longer, memory, shared)
+
+    def _suit(self, slots: int, waiting: Sequence[_Row], shared: int) -> bool:
+        """Whether the next rows should take these slots, and not wait for smaller ones, twice as many."""
+        if not waiting:
+            return False
+        return 2 * slots > min(len(waiting), _MOST_ROWS, self._budget.tokens // waiting[0].tokens(shared))
 
     def _fitting(self, candidates: Iterable[_Row], active: Sequence[_Row], shared: int) -> list[_Row]:
         """The first ones, as far as the budget has room. A single row always runs."""
@@ -282,11 +286,11 @@ class SharedPrefixGenerator:
         rows += new
         return new
 
-    def _advance(self, rows: list[_Row], memory: Memory, shared: int) -> list[_Row]:
+    def _advance(self, rows: list[_Row], memory: Memory, graphs: StepGraphs, shared: int) -> list[_Row]:
         tokens, held = [row.output[-1] for row in rows], [row.held for row in rows]
         step = partial(self.packed.next_logits, memory, shared)
-        width = self._graphs.width(max(held) + 1, memory.tokens)
-        self._choose(rows, self._graphs.run(step, [torch.tensor(tokens), torch.tensor(held)], width))
+        width = graphs.width(max(held) + 1, memory.tokens)
+        self._choose(rows, graphs.run(step, [torch.tensor(tokens), torch.tensor(held)], width))
         self.packed.computed_tokens += len(rows)
         for row in rows:
             row.held += 1

@@ -54,9 +54,13 @@ class TransformersEngine(LocalEngine, InProcess):
         ending = Ending(self.tokenizer.stop_ids, self.tokenizer.output_text)
         shared = SharedPrefixGenerator(self.network, ending, budget)
 
+        begun: dict[str, Sequence[int]] = {}  # the outputs that have outgrown the shared path
+
         def row_of(request: Request) -> Row:
-            decoding = request.query.decoding
-            return Row(request.prompt.token_ids, decoding.max_new_tokens, decoding.stop, request.seed)
+            decoding, output = request.query.decoding, list(begun.get(request.key, ()))
+            return Row(
+                request.prompt.token_ids, decoding.max_new_tokens, decoding.stop, request.seed, output=output
+            )
 
         alike: dict[Decoding, list[Request]] = defaultdict(list)
         for request in requests:
@@ -69,7 +73,8 @@ class TransformersEngine(LocalEngine, InProcess):
                 for request, completion in self._completions(finished):
                     is_short = len(completion.token_ids) < request.query.decoding.max_new_tokens
                     if is_short and completion.finish_reason == "length":
-                        plain.append(request)  # it has outgrown the shared path
+                        plain.append(request)
+                        begun[request.key] = completion.token_ids
                     else:
                         ended.append((request, completion))
                 yield ended

@@ -65,6 +65,6 @@ def _matches(symbols: np.ndarray, lengths: np.ndarray, orders: int, pools_refere
         for reference, column in enumerate([shared.max(0)] if pools_references else shared):
             matches[:, reference, order] = np.bincount(owners, column, segments)
         # Only a match can be the start of a longer one.
-        goes_on = shared.any(0)[ngrams] & (places + 1 < ends[places])
+        goes_on = (shared.max(0) > 0)[ngrams] & (places + 1 < ends[places])
         places, ngrams = places[goes_on] + 1, ngrams[goes_on]
     return matches
