@@ -120,3 +120,14 @@ def test_the_opening_words_of_xlsum_articles(language, by_words, expected):
         rouge.statistics(order, by_words, openings, [[text] for text in summaries])[0] for order in "2L"
     )
     assert [round(100 * mean(value for value, _ in rows), 1) for rows in tables] == expected
+
+
+marked = st.lists(
+    st.sampled_from(["a", "b", "c", " ", "\n", "?", "。", "”", "......", "学"]), max_size=90
+).map("".join)
+
+
+@given(marked.filter(str.strip), marked.filter(str.strip))
+def test_rouge_l_equals_rouge_chinese_across_sentences_and_blank_lines(libraries, output, reference):
+    [expected] = libraries.scores(*(" ".join(libraries.cut(text)) for text in (output, reference)))
+    assert f1("L", False, output, reference) == expected["rouge-l"]["f"]

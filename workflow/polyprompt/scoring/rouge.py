@@ -5,6 +5,7 @@ bigram counted once. jieba splits all letters outside ASCII and Chinese, so Russ
 """
 
 import unicodedata
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
 from importlib.metadata import version
@@ -27,7 +28,11 @@ def statistics(
 
     def f1(output: str, reference: str) -> float:
         pair = " ".join(split(output)), " ".join(split(reference))
-        return scorer.get_scores(*pair)[0][name]["f"] if all(text.strip() for text in pair) else 0.0
+        if not all(text.strip() for text in pair):
+            return 0.0
+        if order == "2":
+            return float(scorer.get_scores(*pair)[0][name]["f"])
+        return _rouge_l(*(_tokens(scorer.cut_sent(text)) for text in pair))
 
     rows = [
         [max(f1(output, reference) for reference in texts), 1]
@@ -36,6 +41,26 @@ def statistics(
     settings = "case:lc|tok:unicode-words" if by_words else f"case:mixed|tok:jieba-{version('jieba')}"
     repeats = "clipped" if by_words else "once"
     return rows, f"{name}|{settings}|repeats:{repeats}|rouge-chinese:{version('rouge-chinese')}"
+
+
+def _tokens(sentences: Sequence[str]) -> list[str]:
+    """As rouge-chinese has them: a blank sentence is one empty token."""
+    return [token for sentence in sentences if sentence for token in sentence.split() or [""]]
+
+
+def _rouge_l(output: Sequence[str], reference: Sequence[str]) -> float:
+    """rouge-chinese's value, without its table of all pairs, which takes gigabytes for an output that runs on."""
+    places: dict[str, int] = defaultdict(int)
+    for place, token in enumerate(reference):
+        places[token] |= 1 << place
+    # Hyyrö (2004): a row of that table is one integer, with a 0 wherever the common subsequence grows.
+    row = ones = (1 << len(reference)) - 1
+    for token in output:
+        matches = row & places.get(token, 0)
+        row = ((row + matches) | (row - matches)) & ones
+    common = len(reference) - row.bit_count()
+    precision, recall = common / len(output), common / len(reference)
+    return 2.0 * (precision * recall / (precision + recall + 1e-8))
 
 
 def words(text: str) -> list[str]:
