@@ -28,12 +28,13 @@ def test_large_scores_keep_their_differences(dtype):
     torch.testing.assert_close(found.double(), expected, atol=0.04, rtol=0)
 
 
+@pytest.mark.parametrize("worst", [torch.nan, torch.inf])
 @pytest.mark.parametrize("decoding", [{}, {"beams": 2}, {"temperature": 1.0, "top_k": 5, "top_p": 0.9}])
 @pytest.mark.parametrize("architecture", ["llama", "bloom", "t5"])
-def test_a_model_that_overflows_gives_an_error_and_no_answer(architecture, decoding, tiny, site):
+def test_a_model_that_overflows_gives_an_error_and_no_answer(architecture, decoding, worst, tiny, site):
     engine = engine_for(tiny(architecture), site, dtype="float16")
     head = engine.network.get_output_embeddings()
-    head.register_forward_pre_hook(lambda _, inputs: inputs[0] * 6e4 * 6e4)
+    head.register_forward_hook(lambda _, inputs, scores: scores.masked_fill(scores > 0, worst))
     with pytest.raises(UserError, match="try a wider `dtype`"):
         complete(engine, [ask(text, 4, **decoding) for text in ("Haus", "chat")])
 

@@ -62,6 +62,7 @@ def visit(browser, study):
 
 
 def press(locator):
+    expect(locator).to_be_visible()  # `focus` does not wait for that
     locator.focus()
     locator.page.keyboard.press("Enter")
 
@@ -103,9 +104,12 @@ def test_a_reader_finds_out_by_keyboard_why_a_method_broke_an_item(visit, study,
             f"Also given: French, translated by t{GARBLED}"
         )
         expect(card.locator(".score").last).to_contain_text("BLEU of this item: ")
-        page.keyboard.press("Tab")
-        while not card.locator("> details > summary").evaluate("(own) => own === document.activeElement"):
+        summary = card.locator("> details > summary")
+        for _ in range(10):
             page.keyboard.press("Tab")
+            if summary.evaluate("(own) => own === document.activeElement"):
+                break
+        expect(summary).to_be_focused()
         page.keyboard.press("Enter")
         lines = [line_of(study, "generations/m/news/de-en", name, method=m) for m in ("direct", "pmi-1")]
         expect(card.locator(".prompt")).to_have_count(2)
@@ -158,6 +162,7 @@ def test_a_question_shows_its_letters_its_reading_and_its_flags(visit, width):
     expect(card.locator(".exchange dl").last).to_contain_text("began with reasoning, which is not scored")
     page.select_option("#filter", "leaked_answer")
     expect(page.locator(".item > h4")).to_contain_text(["Item 2"])
+    expect(page.locator(".item")).to_have_count(1)
 
 
 def test_outputs_that_hold_markup_stay_text(visit, study):

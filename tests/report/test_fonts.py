@@ -90,10 +90,12 @@ def test_whatever_needs_no_font_compiles_without_one(tmp_path, engine):
 @pytest.mark.parametrize("engine", ["pdflatex", "xelatex"])
 def test_signs_that_tex_would_curl_or_join_are_set_as_written(tmp_path, engine):
     text = """f'(x) f''(x) "a" 'b' `c` ``d'' !` ?` --e ---f ,,g <<h>>"""
-    write_table(tmp_path, "table", text)
-    body = r"\input{table}"
-    assert text.replace(" ", "") in compiled(engine, tmp_path, body, "lmodern")
-    assert of_latex(rf"{fonts.latex_text(text, 'f.otf')} & b \\", "").rows[0][0].text == text
+    table = TextTable("T", "T", ["Output"], [[text]], ["Holm's correction."])
+    write_latex(table, "t", *(tmp_path / name for name in ("bare.tex", "float.tex", "t.otf")))
+    printed = compiled(engine, tmp_path, r"\input{float.tex}", "lmodern")
+    assert text.replace(" ", "") in printed
+    assert "Holm’scorrection" in printed
+    assert of_latex((tmp_path / "float.tex").read_text(), "").rows[1][0].text == text
 
 
 @pytest.mark.parametrize("character", ["🦀", "\x00", "\N{ZERO WIDTH SPACE}", "\ue000"])
@@ -220,7 +222,7 @@ def test_the_audit_reads_every_script_back():
     text = " ".join(
         [*OTHER_SCRIPTS.values(), "كم؟ 3، نعم", "한국", CHINESE, r"$\lim_{x\to0}\frac{\sin(xt)}{t}$"]
     )
-    line = rf"{fonts.latex_text(text, 'f.otf', breaks_words=True)} & b \\"
+    line = rf"{fonts.latex_text(text, 'f.otf', is_cell=True)} & b \\"
     assert of_latex(line, text).rows[0][0].text == text
 
 

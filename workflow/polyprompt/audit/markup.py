@@ -79,7 +79,7 @@ _LATEX_LAYOUT = (
 def of_latex(text: str, alphabet: str) -> Part:
     """`alphabet` holds the characters that may have been escaped. A command that we never write stays as text."""
     written = {
-        re.sub(r"\\hspace\{0pt[^}]*\}", "", fonts.latex_text(character, "")): character
+        re.sub(r"\\hspace\{0pt[^}]*\}", "", fonts.latex_text(character, "", is_cell=True)): character
         for character in sorted({*alphabet, *"#$%&_{}\\~^<>|`'\"[*→†↑↓−"})
     } | {fonts.code_point(character): character for character in set(alphabet) if not character.isascii()}
     escapes = [code for code, character in written.items() if code.strip() not in ("", character)]

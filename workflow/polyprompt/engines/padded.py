@@ -8,7 +8,7 @@ import transformers
 
 from polyprompt.core.requests import Decoding
 from polyprompt.engines.network import Budget
-from polyprompt.engines.rows import GROWTH, Ending, Row, add_sampling_noise, require_numbers
+from polyprompt.engines.rows import GROWTH, Ending, Row, add_sampling_noise, require_finite
 
 Work = TypeVar("Work")
 
@@ -93,7 +93,7 @@ class PaddedGenerator:
         steps_taken = 0
 
         def sample(sequences: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
-            require_numbers(logits.amax(1))
+            require_finite(logits.amax(1))
             return add_sampling_noise(
                 logits, decoding, [row.next_seed(sequences.shape[1] - start) for row in rows]
             )

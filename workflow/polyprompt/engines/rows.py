@@ -57,14 +57,14 @@ def best_tokens(scores: torch.Tensor) -> list[int]:
     # numpy's search is vectorised, and torch's on a CPU is not.
     best = scores.numpy() if scores.is_cpu and scores.dtype == torch.float32 else scores
     tokens: list[int] = best.argmax(1).tolist()
-    require_numbers(scores[range(len(tokens)), tokens])
+    require_finite(scores[range(len(tokens)), tokens])
     return tokens
 
 
-def require_numbers(scores: torch.Tensor) -> None:
+def require_finite(best_scores: torch.Tensor) -> None:
     """NaN counts as the best score, so a model that overflows would seem to write its first token on and on."""
-    if scores.isnan().any():
-        raise UserError("the model's scores are NaN, as when float16 overflows: try a wider `dtype`")
+    if not best_scores.isfinite().all():
+        raise UserError("the model's scores are not finite, as when float16 overflows: try a wider `dtype`")
 
 
 def add_sampling_noise(logits: torch.Tensor, decoding: Decoding, seeds: Sequence[int]) -> torch.Tensor:

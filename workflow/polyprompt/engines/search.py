@@ -11,7 +11,7 @@ import transformers
 from torch.nn.utils.rnn import pad_sequence
 
 from polyprompt.core.requests import Decoding
-from polyprompt.engines.rows import Ending, Row, add_sampling_noise, best_tokens, require_numbers
+from polyprompt.engines.rows import Ending, Row, add_sampling_noise, best_tokens, require_finite
 
 _RULED_OUT = -1e9
 
@@ -79,7 +79,7 @@ class Chooser:
         scores += scores.new_tensor([score for search in searches for score in search.scores])[:, None]
         # Enough that `width` of them go on, even if each beam's best tokens are all stop tokens.
         best = scores.reshape(len(searches), -1).topk(max(2, 1 + len(self._ending.stop_ids)) * width)
-        require_numbers(best.values)
+        require_finite(best.values[:, 0])
         for search, totals, places in zip(searches, best.values.tolist(), best.indices.tolist(), strict=True):
             going_on, is_open = [], False
             for rank, (total, place) in enumerate(zip(totals, places, strict=True)):

@@ -52,14 +52,16 @@ _BACKWARDS = re.compile(rf"([{_RIGHT_TO_LEFT}](?:[\W\d]*?[{_RIGHT_TO_LEFT}])*[.!
 _T1_SYMBOLS = {
     "ð": "dh", "Ð": "DH", "þ": "th", "Þ": "TH", "đ": "dj", "Đ": "DJ", "ŋ": "ng", "Ŋ": "NG",
     "«": "guillemetleft", "»": "guillemetright", "‹": "guilsinglleft", "›": "guilsinglright",
-    "„": "quotedblbase", "‚": "quotesinglbase", '"': "textquotedbl",
+    "„": "quotedblbase", "‚": "quotesinglbase",
 }  # fmt: skip
 _OGONEKS = dict(zip("ąĄęĘįĮųŲ", "aAeEiIuU", strict=True))
 _COMMANDS = (
     {character: rf"{{\fontencoding{{T1}}\selectfont\{name}}}" for character, name in _T1_SYMBOLS.items()}
     | {character: rf"{{\fontencoding{{T1}}\selectfont\k {letter}}}" for character, letter in _OGONEKS.items()}
-    | {"−": r"\textminus{}", "'": r"\textquotesingle{}"}
+    | {"−": r"\textminus{}"}
 )
+# Only for cells, which quote data and outputs: pdfLaTeX may have nothing but bitmaps of these.
+_STRAIGHT_QUOTES = {"'": r"\textquotesingle{}", '"': r"{\fontencoding{T1}\selectfont\textquotedbl}"}
 # What every LaTeX engine sets with no package.
 _NATIVE = {
     *map(chr, range(0x20, 0x7F)),
@@ -109,12 +111,12 @@ def needs(text: str) -> list[str]:
     ]
 
 
-def latex_text(text: str, font_file: str, breaks_words: bool = False) -> str:
+def latex_text(text: str, font_file: str, is_cell: bool = False) -> str:
     """`font_file` is the name of what `latex_font` wrote, in the folder of the LaTeX file."""
     parts = []
     for index, span in enumerate(_BACKWARDS.split(_tidy(text))):
         own = "".join(
-            _in_installed_font(run, code) if code else _in_our_font(run, font_file, breaks_words)
+            _in_installed_font(run, code) if code else _in_our_font(run, font_file, is_cell)
             for code, run in _by_script(span)
         )
         parts.append(rf"\leavevmode\beginR {own}\endR{{}}" if index % 2 else own)
@@ -147,12 +149,14 @@ def _in_installed_font(text: str, code: str) -> str:
     return rf"\IfFontExistsTF{{{name}}}{{{{{font}{text}}}}}{{{{[}}needs {name}]}}"
 
 
-def _in_our_font(text: str, font_file: str, breaks_words: bool) -> str:
+def _in_our_font(text: str, font_file: str, is_cell: bool) -> str:
     parts = []
-    ends = {piece.end() for piece in _PIECE.finditer(text)} if breaks_words else set()
+    ends = {piece.end() for piece in _PIECE.finditer(text)} if is_cell else set()
     breaks = (index in ends or _may_break(*pair) for index, pair in enumerate(pairwise(" " + text)))
     for borrowed, pairs in groupby(zip(breaks, text, strict=True), lambda pair: _is_borrowed(pair[1])):
-        run = "".join(_BREAK * may_break + _latex_character(character) for may_break, character in pairs)
+        run = "".join(
+            _BREAK * may_break + _latex_character(character, is_cell) for may_break, character in pairs
+        )
         parts.append(rf"{{\fontspec{{{font_file}}}[Path={HERE}]{run}}}" if borrowed else run)
     return "".join(parts)
 
@@ -227,7 +231,9 @@ def _borrowed(text: str) -> list[str]:
     return sorted(filter(_is_borrowed, set(_tidy(text))))
 
 
-def _latex_character(character: str) -> str:
+def _latex_character(character: str, is_cell: bool) -> str:
+    if is_cell and character in _STRAIGHT_QUOTES:
+        return _STRAIGHT_QUOTES[character]
     if _is_missing(character):
         return code_point(character)
     return _COMMANDS.get(character) or latex(character) or " "

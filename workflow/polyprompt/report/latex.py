@@ -38,9 +38,9 @@ class _Writer:
     def __init__(self, font: Path) -> None:
         self._font, self._seen = font, list[str]()
 
-    def __call__(self, text: str, breaks_words: bool = False) -> str:
+    def __call__(self, text: str, is_cell: bool = False) -> str:
         self._seen.append(text)
-        return fonts.latex_text(text, self._font.name, breaks_words)
+        return fonts.latex_text(text, self._font.name, is_cell)
 
     def write(self, files: Mapping[Path, Sequence[str]]) -> None:
         text = " ".join(self._seen)
@@ -230,7 +230,7 @@ def _text(table: TextTable, widths: Sequence[float], escape: _Writer, part: rang
     yield rf"\begin{{tabular}}{{{'l' * len(widths)}}}\toprule"
     for index, row in enumerate([table.header, *table.rows[part.start : part.stop]]):
         cells = (
-            r"\par ".join(rf"\strut {escape(line, breaks_words=True)}" for line in cell.splitlines())
+            r"\par ".join(rf"\strut {escape(line, is_cell=True)}" for line in cell.splitlines())
             for cell in row
         )
         boxes = (
