@@ -212,7 +212,8 @@ class SharedPrefixGenerator:
             graphs = StepGraphs(self._network, slots)
             active: list[_Row] = []
             longer: list[_Row] = []
-            while (admits := len(longer) < slots and self._suit(slots, waiting, shared)) or active:
+            admits = True
+            while admits or active:
                 # Rows share only the cost of decoding, so a CPU takes on more as outputs prove long.
                 usable = min(slots, max(4, 3 * longest, longest**2 // 2)) if self._on_cpu else slots
                 new = self._fitting(islice(waiting, usable - len(active)), active, shared) if admits else []
@@ -227,6 +228,7 @@ class SharedPrefixGenerator:
                 full = self._outgrown([row for row in active if row not in finished], per_row)
                 self._retire(active, {*finished, *full}, memory)
                 longer += full
+                admits = len(longer) < slots and self._suit(slots, waiting, shared)
                 if finished:
                     yield [(row.request, row.output) for row in finished]
             del graphs  # they hold a GPU's memory
