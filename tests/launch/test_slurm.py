@@ -272,6 +272,8 @@ def test_a_job_that_slurm_ends_is_resumed(cluster, tmp_path, tiny, expected, end
     workspace = long_workspace(tmp_path, tiny, REQUESTS)
     with in_mid_job(cluster, workspace, "--slurm-status-command", asked) as (process, job):
         cluster.call("scancel", "--full", "--signal=STOP", job)  # so that it cannot finish in the meantime
+        # SLURM notes the stop a moment later, and would then list even an ended job as stopped.
+        wait_until(lambda: cluster.jobs()[job]["JobState"] == "STOPPED", process)
         if ending == "CANCELLED":
             cluster.call("scancel", job)
         elif ending == "PREEMPTED":
@@ -285,6 +287,21 @@ def test_a_job_that_slurm_ends_is_resumed(cluster, tmp_path, tiny, expected, end
         assert process.wait(600) == 0, (tmp_path / "output").read_text()
     assert cluster.jobs()[job]["JobState"] == ending
     assert_complete_with_no_repeat(workspace, expected)
+
+
+def test_a_finished_run_succeeds_while_the_controller_is_away(cluster, tmp_path, tiny):
+    workspace = Workspace(tmp_path / "w", tiny("llama").weights)
+    workspace.settings = ON_CPU
+    (tmp_path / "squeue").write_text("#!/bin/sh\necho Unable to contact slurm controller >&2\nexit 1\n")
+    (tmp_path / "squeue").chmod(0o755)
+    away = cluster.environment | {"PATH": f"{tmp_path}:{cluster.environment['PATH']}"}
+    output = workspace.snakemake(ANSWERS, *PROFILE, "--slurm-status-command", "sacct", env=away)
+    assert "`polyprompt stop` ends: Unable to contact slurm controller" in output
+    assert workspace.lines()
+    records = workspace.folder / ".snakemake/polyprompt"
+    assert list(records.glob("*.json"))
+    workspace.snakemake(ANSWERS, *PROFILE, env=cluster.environment)
+    assert not list(records.glob("*.json"))
 
 
 @pytest.mark.parametrize("with_stop", [True, False])

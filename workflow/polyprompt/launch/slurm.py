@@ -1,6 +1,7 @@
 """SLURM's commands, for what the executor plugin does not ask of them."""
 
 import getpass
+import logging
 import os
 import re
 import shlex
@@ -15,6 +16,9 @@ ENDED = {
     "BOOT_FAIL", "CANCELLED", "COMPLETED", "DEADLINE", "FAILED", "NODE_FAIL", "OUT_OF_MEMORY", "PREEMPTED", "TIMEOUT",
 }  # fmt: skip
 FULL_QUEUE = r"Submit\w*Limit"  # a refusal that passes with time
+_LOG = logging.getLogger(__name__)
+# A job that SLURM has killed can stay listed so for days, as when its node hangs.
+_LINGERING = {"COMPLETING", "STOPPED"}
 _SECONDS_TO_ANSWER = 60
 _SECONDS_TO_END = 180
 
@@ -46,14 +50,17 @@ def cancel(is_ours: Callable[[str], bool]) -> int:
     """Cancels jobs by name, and waits for their end: until then they may write. Returns how many."""
     cancelled: set[str] = set()
     deadline = time.monotonic() + _SECONDS_TO_END
-    while living := {job for job, state, name in own_jobs() if state not in ENDED and is_ours(name)}:
-        if new := living - cancelled:
+    while living := {job: state for job, state, name in own_jobs() if state not in ENDED and is_ours(name)}:
+        if new := living.keys() - cancelled:
             _call("scancel", "--quiet", *sorted(new))
             cancelled |= new
-        elif time.monotonic() > deadline:
-            raise UserError(f"SLURM has not yet ended the jobs {', '.join(sorted(living))}; try again later")
-        else:
+        elif time.monotonic() < deadline:
             time.sleep(1)
+        elif running := sorted(job for job, state in living.items() if state not in _LINGERING):
+            raise UserError(f"SLURM has not yet ended the jobs {', '.join(running)}; try again later")
+        else:
+            _LOG.warning("SLURM still lists the cancelled jobs %s.", ", ".join(sorted(living)))
+            break
     return len(cancelled)
 
 

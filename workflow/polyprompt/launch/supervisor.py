@@ -119,7 +119,7 @@ class Supervisor:
                 self._file.write(self._process.job_file)
                 if self._file.pickled:
                     afterwards.enter_context(fork_server.serving())
-                afterwards.callback(self._process.release)
+                afterwards.callback(self._release)
             yield
         if self._is_running:
             for table in filter(None, map(selftests.report, self._pending)):
@@ -128,6 +128,13 @@ class Supervisor:
             left = sum(1 for job in workflow.dag.needrun_jobs() if job.output) - len(self._failures)
             folders = [study.folder for plan in self.plans for study in plan.plans.values()]
             logger.error(f"\n{summary(self._failures, left, list(filter(Path.is_dir, folders)))}\n")
+
+    def _release(self) -> None:
+        """The run's outcome stands whatever SLURM answers now. Its record stays, so the next run cleans up."""
+        try:
+            self._process.release()
+        except UserError as error:
+            logger.warning(f"Jobs of this run may be left, which `polyprompt stop` ends: {error}")
 
     def startable(self, jobs: list[Any], finished: Iterable[Any], failed: Iterable[Any]) -> list[Any]:
         """Without those that wait for a selftest, for room on the disk, or to share a model with others."""
