@@ -15,6 +15,7 @@ from safetensors.torch import load_file
 
 from polyprompt.core.errors import UserError
 from polyprompt.core.files import read_json, write_json
+from polyprompt.engines import packed_weights
 from polyprompt.engines.network import load_network
 from polyprompt.engines.transformers_engine import TransformersEngine
 from polyprompt.models.checkpoint import ADAPTER_FILES, open_adapter
@@ -25,6 +26,7 @@ from polyprompt.study.models import Model
 from polyprompt.training import snapshots, trainer
 from polyprompt.training.cached import resolve_targets, train_adapter
 from polyprompt.training.encode import Example, Pair, encode
+from polyprompt.training.frozen_layers import speed_up_frozen_layers
 from small_vocabularies import train_sentencepiece
 from tiny_models import CHAT_TEMPLATE, END_OF_TURN, EOS, PAD, SHAPES, ask, checkpoint_of, complete
 
@@ -195,6 +197,31 @@ def test_the_loss_is_the_mean_over_answer_tokens_whatever_the_split(
         pytest.approx(reference_loss(load_network(checkpoint, "float32", 1), pairs), 1e-4),
     )
     assert dict(parts.losses) == pytest.approx(dict(whole.losses), 1e-3)
+
+
+@pytest.mark.parametrize("architecture", SHAPES)
+@pytest.mark.parametrize("every_layer", [False, True])
+@pytest.mark.filterwarnings("ignore::UserWarning:peft")
+def test_gradients_equal_those_of_transformers_own_loss(tiny, architecture, every_layer):
+    checkpoint = tiny(architecture)
+    targets = checkpoint.linear_modules if every_layer else resolve_targets(checkpoint, ())
+    config = peft.LoraConfig(target_modules=list(targets), init_lora_weights=False)
+    network = load_network(checkpoint, "float32", 1)
+    start = network.generation_config.decoder_start_token_id if checkpoint.encoder_decoder else None
+    batch = trainer.collate(encode(MODEL, checkpoint, EXAMPLES)[0], start)
+    adapted = peft.get_peft_model(network, config).eval()
+    trained = [one for one in adapted.parameters() if one.requires_grad]
+
+    def gradients(loss):
+        return torch.cat([one.flatten() for one in torch.autograd.grad(loss, trained)])
+
+    expected = gradients(adapted(**batch).loss)
+    speed_up_frozen_layers(network)
+    ours = gradients(trainer.summed_loss(adapted, batch) / (batch["labels"] != trainer.IGNORED).sum())
+    assert (ours - expected).abs().max() < 1e-3 * expected.abs().max()
+    head = network.get_output_embeddings()
+    logits = getattr(head, "base_layer", head)(torch.ones(1, head.in_features, requires_grad=True))
+    assert ("FrozenLinear" in logits.grad_fn.name()) == packed_weights.can_pack(network)
 
 
 def test_training_equals_a_plain_loop_with_a_cosine_schedule(tiny, tmp_path):

@@ -20,6 +20,14 @@ ARCHITECTURES = (
 _OPERATORS = ("_reorder_linear_weight", "_linear_pointwise")
 
 
+def linear(inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
+    """By oneDNN, with a packed or a plain weight. It has no gradient."""
+    outputs: torch.Tensor = torch.ops.mkldnn._linear_pointwise.default(
+        inputs.contiguous(), weight, bias, "none", [], ""
+    )
+    return outputs
+
+
 class PackedLinear(torch.nn.Module):
     def __init__(self, weight: torch.Tensor, bias: torch.Tensor | None) -> None:
         super().__init__()
@@ -28,10 +36,7 @@ class PackedLinear(torch.nn.Module):
         self.bias = None if bias is None else bias.detach()
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
-        outputs: torch.Tensor = torch.ops.mkldnn._linear_pointwise.default(
-            inputs.contiguous(), self.weight, self.bias, "none", [], ""
-        )
-        return outputs
+        return linear(inputs, self.weight, self.bias)
 
 
 def can_pack(network: Any) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 import peft
 import torch
 import transformers
-from torch.nn.functional import cross_entropy
+from torch.nn.functional import cross_entropy, pad
 from torch.nn.utils.rnn import pad_sequence
 
 from polyprompt.core.errors import TooLargeError, UserError
@@ -19,6 +19,7 @@ from polyprompt.engines.network import device_names, load_network
 from polyprompt.models.checkpoint import Checkpoint
 from polyprompt.study.experiments import Lora
 from polyprompt.training.encode import Pair
+from polyprompt.training.frozen_layers import speed_up_frozen_layers
 from polyprompt.training.snapshots import Snapshots
 
 IGNORED = -100
@@ -64,16 +65,17 @@ def summed_loss(network: Any, batch: Batch) -> torch.Tensor:
     """Summed over the answers' tokens, so that the micro-batches of a step add up."""
     inputs = dict(batch)
     labels = inputs.pop("labels")
-    if "decoder_input_ids" in inputs:
-        logits = network(**inputs, use_cache=False).logits
-    else:
-        # Logits for a long prompt would take gigabytes, and no loss reads them.
-        labels = labels[:, int((labels != IGNORED).any(0).nonzero()[0]) :]
-        kept = labels.shape[1] + 1
-        logits = network(**inputs, use_cache=False, logits_to_keep=kept).logits[:, -kept:-1]
-    labels = labels.to(logits.device)
+    if "decoder_input_ids" not in inputs:  # each position predicts the next one's token
+        labels = pad(labels[:, 1:], (0, 1), value=IGNORED)
     scored = labels != IGNORED
-    return cross_entropy(logits[scored].float(), labels[scored], reduction="sum")
+
+    # Logits for prompts and padding would take gigabytes, and no loss reads them.
+    def scored_states(_: Any, given: tuple[torch.Tensor]) -> torch.Tensor:
+        return given[0][scored.to(given[0].device)][None]
+
+    with network.get_output_embeddings().register_forward_pre_hook(scored_states):
+        logits = network(**inputs, use_cache=False).logits.squeeze(0)
+    return cross_entropy(logits.float(), labels[scored].to(logits.device), reduction="sum")
 
 
 def _seed(*values: Any) -> int:
@@ -134,6 +136,7 @@ def train(
     start = network.generation_config.decoder_start_token_id if checkpoint.encoder_decoder else None
     arguments = _arguments(lora, dtype, folder)
     adapted = _with_adapter(network, lora, arguments.seed)
+    speed_up_frozen_layers(network)
     watch, snapshots = _Watch(), Snapshots(snapshot)
     trainer = _AnswerTrainer(
         model=adapted,
