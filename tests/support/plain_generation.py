@@ -24,7 +24,7 @@ def engine_for(checkpoint, site, **options):
 
 
 def as_on_a_gpu(monkeypatch):
-    monkeypatch.setattr(attention, "_in_two_parts", attention._joined)
+    monkeypatch.setattr(attention, "_by_products", attention._joined)
     monkeypatch.setitem(attention._SPAN_TOKENS, "cpu", 100)
     monkeypatch.setattr(held_tokens, "_VisibleOnly", held_tokens.HeldTokens)
     monkeypatch.setattr(packed_weights, "ARCHITECTURES", ())

@@ -16,11 +16,14 @@ from torch.nn.functional import pad, scaled_dot_product_attention
 
 from polyprompt.engines.held_tokens import first_tokens, held_tokens, products
 from polyprompt.engines.memory import drop_pages, return_freed_memory, rounded_up, untouched_zeros
+from polyprompt.engines.packed_weights import linear, suits_onednn
 from polyprompt.engines.step_graphs import ALIGNMENT
 
 _IMPLEMENTATION = "polyprompt_shared_prefix"
-# A GPU reads short rows together under a mask, since a call for each would leave it idle.
-_SPAN_TOKENS = {"cpu": 0, "cuda": 1024}
+# Short rows are read together under a mask, since a call for each would cost more than its work.
+_SPAN_TOKENS = {"cpu": 256, "cuda": 1024}
+# A CPU holds the scores of so many tokens at a time, and of fewer where the text is long.
+_BLOCK_TOKENS, _BLOCK_SCORES = 256, 2**22
 
 Tensor = torch.Tensor
 
@@ -157,26 +160,26 @@ def _joined(query: Tensor, prefix: Tensor, own: Tensor, spans: Sequence[_Span], 
     return torch.cat(outputs, dim=1)
 
 
-def _in_two_parts(query: Tensor, prefix: Tensor, own: Tensor, spans: Sequence[_Span], scale: float) -> Tensor:
-    """All rows read the prefix in one large call with no mask, which a CPU does a third faster.
-
-    The kernel also returns each softmax's log-sum-exp, which says how to weigh the two parts.
-    """
-    kernel = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu
-    repeated = own.repeat_interleave(len(query) // own.shape[1], dim=1)
-    parts, lengths = [], [span.length for span in spans]
-    for span, queries, tokens in zip(spans, query.split(lengths, 1), repeated.split(lengths, 2), strict=True):
-        mask = None if span.visible is None else span.visible.to(query.dtype).log()
-        parts.append(
-            kernel(queries[None], tokens[:1], tokens[1:], is_causal=mask is None, attn_mask=mask, scale=scale)
-        )
-    on_own, own_mass = (torch.cat(pieces, dim=2)[0] for pieces in zip(*parts, strict=True))
-    if not prefix.shape[2]:
-        return on_own
-    grouped = query.reshape(1, prefix.shape[1], -1, query.shape[2])
-    on_prefix, prefix_mass = kernel(grouped, prefix[:1], prefix[1:], scale=scale)
-    share = (prefix_mass.reshape(own_mass.shape) - own_mass).sigmoid().to(query.dtype)
-    return on_own.lerp(on_prefix.reshape(query.shape), share[:, :, None])
+def _by_products(query: Tensor, prefix: Tensor, own: Tensor, spans: Sequence[_Span], scale: float) -> Tensor:
+    """The same through oneDNN. torch's fused kernel multiplies at half that speed on some processors."""
+    grouped, start = (query * scale).unflatten(0, (own.shape[1], -1)), 0
+    output = torch.empty_like(grouped)
+    for span in spans:
+        seen = torch.cat([prefix, own[:, :, start : start + span.length]], dim=2)
+        size = min(_BLOCK_TOKENS, max(1, _BLOCK_SCORES // (grouped.shape[1] * seen.shape[2])))
+        for first in range(0, span.length, size):
+            last = min(first + size, span.length)
+            if span.visible is None:
+                hidden = torch.full((last - first, last - first), -torch.inf).triu(1)
+            else:
+                hidden = torch.where(span.visible[first:last, :last], 0.0, -torch.inf)
+            block = slice(start + first, start + last)
+            for head, (keys, values) in enumerate(seen[:, :, : prefix.shape[2] + last].unbind(1)):
+                scores = linear(grouped[head, :, block], keys, None)
+                scores[:, :, -hidden.shape[1] :].add_(hidden)
+                output[head, :, block] = linear(torch.softmax(scores, 2, out=scores), values.T, None)
+        start += span.length
+    return output.flatten(0, 1)
 
 
 class ReadPrompts:
@@ -193,7 +196,8 @@ class ReadPrompts:
     def attend(self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
         prefix, own = self._memory.prefix_of(layer, key[0]), torch.cat([key, value])
         self._keep(layer, prefix, own)
-        return (_in_two_parts if query.is_cpu else _joined)(query[0], prefix, own, self._spans, scale)[None]
+        read = _by_products if suits_onednn(query) else _joined
+        return read(query[0], prefix, own, self._spans, scale)[None]
 
     def _keep(self, layer: int, prefix: Tensor, own: Tensor) -> None:
         pass

@@ -39,13 +39,20 @@ class PackedLinear(torch.nn.Module):
         return linear(inputs, self.weight, self.bias)
 
 
+def suits_onednn(tensors: Any) -> bool:
+    """Takes a tensor or a network."""
+    return (
+        (tensors.device.type, tensors.dtype) == ("cpu", torch.float32)
+        and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+        and all(hasattr(torch.ops.mkldnn, name) for name in _OPERATORS)
+    )
+
+
 def can_pack(network: Any) -> bool:
     return (
         network.config.model_type in ARCHITECTURES
         and not getattr(network.config, "slow_but_exact", False)  # such a Bloom slices its weights
-        and (network.device.type, network.dtype) == ("cpu", torch.float32)
-        and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
-        and all(hasattr(torch.ops.mkldnn, name) for name in _OPERATORS)
+        and suits_onednn(network)
     )
 
 
