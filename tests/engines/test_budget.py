@@ -2,13 +2,15 @@
 
 import errno
 import mmap
+import subprocess
+import sys
 from dataclasses import replace
 
 import pytest
 import torch
 
 from plain_generation import count_passes, engine_for, mixed_queries, one_by_one, token_ids
-from polyprompt.engines import network
+from polyprompt.engines import network, packed_weights
 from tiny_models import ask, complete
 
 pytestmark = pytest.mark.usefixtures("on_the_cpu")
@@ -87,3 +89,19 @@ def test_an_output_that_passes_a_sliding_window_goes_on_where_it_was(tiny, site)
     widths = count_passes(engine)
     assert token_ids(engine, queries) == one_by_one(engine, queries)
     assert sum(widths) == 80 + 1  # and one for the prefix
+
+
+@pytest.mark.skipif(
+    not packed_weights.suits_onednn(torch.ones(1)), reason="this processor takes the plain path"
+)
+def test_ever_new_shapes_do_not_pile_up_in_memory():
+    script = """
+import psutil, torch
+from polyprompt.engines.packed_weights import linear
+for rows in range(1000, 100, -1):
+    linear(torch.ones(rows, 128), torch.ones(rows, 128), None)
+    if rows in (900, 101):
+        print(psutil.Process().memory_info().rss // 2**20)
+"""
+    early, late = map(int, subprocess.check_output([sys.executable, "-c", script]).split())
+    assert late - early < 100

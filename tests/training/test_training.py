@@ -219,9 +219,13 @@ def test_gradients_equal_those_of_transformers_own_loss(tiny, architecture, ever
     speed_up_frozen_layers(network)
     ours = gradients(trainer.summed_loss(adapted, batch) / (batch["labels"] != trainer.IGNORED).sum())
     assert (ours - expected).abs().max() < 1e-3 * expected.abs().max()
-    head = network.get_output_embeddings()
-    logits = getattr(head, "base_layer", head)(torch.ones(1, head.in_features, requires_grad=True))
-    assert ("FrozenLinear" in logits.grad_fn.name()) == packed_weights.can_pack(network)
+
+
+def test_training_on_a_cpu_goes_through_onednn(tiny, tmp_path):
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
+        train(tiny("llama"), tmp_path, lora=changed(batch_size=7, epochs=1))
+    is_used = any(event.name == "_FrozenLinearBackward" for event in profile.events())
+    assert is_used == packed_weights.suits_onednn(torch.ones(1))
 
 
 def test_training_equals_a_plain_loop_with_a_cosine_schedule(tiny, tmp_path):

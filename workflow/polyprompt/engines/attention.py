@@ -167,7 +167,8 @@ def _by_products(query: Tensor, prefix: Tensor, own: Tensor, spans: Sequence[_Sp
     for span in spans:
         seen = torch.cat([prefix, own[:, :, start : start + span.length]], dim=2)
         size = min(_BLOCK_TOKENS, max(1, _BLOCK_SCORES // (grouped.shape[1] * seen.shape[2])))
-        for first in range(0, span.length, size):
+        # The widest first, so that the others fit the memory that it frees.
+        for first in reversed(range(0, span.length, size)):
             last = min(first + size, span.length)
             if span.visible is None:
                 hidden = torch.full((last - first, last - first), -torch.inf).triu(1)

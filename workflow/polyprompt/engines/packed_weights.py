@@ -3,6 +3,7 @@
 torch has these two operators for its compiler, and no public way that is as fast at a few dozen rows.
 """
 
+import os
 from collections import Counter
 from typing import Any
 
@@ -18,6 +19,10 @@ ARCHITECTURES = (
     *("m2m_100", "marian", "mbart", "mt5", "t5"),
 )
 _OPERATORS = ("_reorder_linear_weight", "_linear_pointwise")
+
+# oneDNN and torch each keep the code made for the last 1,024 shapes, up to a gigabyte, though few shapes recur.
+for _cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+    os.environ.setdefault(_cache, "32")
 
 
 def linear(inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
